@@ -1,0 +1,1 @@
+"""The mathematics of anomaly detection: no files, SQL or Dagster."""

@@ -1,0 +1,1 @@
+"""Config, steps, Dagster assets, validation, the command line and the report."""

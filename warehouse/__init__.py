@@ -1,0 +1,1 @@
+"""Sources, storage, migrations and all SQL."""

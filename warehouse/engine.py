@@ -1,0 +1,22 @@
+"""DuckDB connections that never download anything, and the quoting that keeps users' text as text."""
+
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(path: Path | str = ":memory:", *, read_only: bool = False, **settings: str) -> Connection:
+    offline = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
+    connection = duckdb.connect(path, read_only=read_only, config={**offline, **settings})
+    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
