@@ -38,7 +38,7 @@ def _spread_out(values: Floats) -> NDArray[np.bool_]:
 def _standardise(values: Floats) -> Floats:
     centred = values - np.median(values, axis=0)
     with np.errstate(over="ignore"):
-        return np.clip(centred / np.median(np.abs(centred), axis=0), -1e50, 1e50)
+        return np.asarray(np.clip(centred / np.median(np.abs(centred), axis=0), -1e50, 1e50))
 
 
 def _distances_from_core(standard: Floats) -> tuple[Floats, int]:
