@@ -1,0 +1,98 @@
+"""Finding the header among a file's first rows, and giving columns their names."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oddlot.warehouse.sources.model import ReadOptions, check_width
+
+HEAD_ROWS = 100
+FIGURE = re.compile(r"[-+]?[\d.,][\d.,:/ TZ+eE-]*")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    rows_above_data: int
+
+
+def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
+    """Passes over titles and notes. A table that starts straight with figures gets numbered columns."""
+    cells = [without_trailing_blanks([cell.strip() for cell in row]) for row in rows]
+    widths = Counter(len(row) for row in cells if row)
+    if not widths:
+        return Header([], len(rows))
+    width = max(widths, key=lambda width: (widths[width], width))
+    check_width(width)
+    index = _naming_row(cells, options)
+    if index is None:
+        index = _first_full_row(cells, width)
+    names = cells[index]
+    if _is_data(names) and not set(map(fold, names)) & set(map(fold, options.named)):
+        return Header([""] * max(width, len(names)), index)
+    return Header(names + [""] * (width - len(names)) * (widths[width] > 2), index + 1)
+
+
+def _naming_row(rows: list[list[str]], options: ReadOptions) -> int | None:
+    """The widest row that holds a configured name."""
+    wanted = {fold(name) for name in options.named if not FIGURE.fullmatch(name)}
+    matches = [sum(fold(cell) in wanted for cell in row) for row in rows] if wanted else [0]
+    if not any(matches):
+        return None
+    return max(range(len(rows)), key=lambda index: (matches[index], len(rows[index])))
+
+
+def _first_full_row(rows: list[list[str]], width: int) -> int:
+    for index, row in enumerate(rows):
+        filled = sum(map(bool, row))
+        below = rows[index + 1 : index + 4]
+        nearly_full = filled > max(2, width * 0.7) and not any(map(FIGURE.fullmatch, row))
+        if (nearly_full or (len(row) >= width and filled * 2 >= width)) and not _is_note(row, below):
+            return index
+    return next(index for index, row in enumerate(rows) if row)
+
+
+def _is_note(row: list[str], below: list[list[str]]) -> bool:
+    """A note can be as wide as a narrow table; a row of names with figures under it then gives it away."""
+    filled = [row for row in below if row]
+    if len(filled) < 2 or len(filled[0]) < len(row):
+        return False
+    set_apart = not below[0] or row[0].startswith("#") or row[0].endswith(":")
+    return set_apart and not any(map(FIGURE.fullmatch, filled[0])) and any(map(FIGURE.fullmatch, filled[1]))
+
+
+def _is_data(row: list[str]) -> bool:
+    filled = [cell for cell in row if cell]
+    counts_columns = len(filled) > 2 and filled == [str(number) for number in range(len(filled))]
+    return all(map(FIGURE.fullmatch, filled)) and not counts_columns
+
+
+def without_trailing_blanks(row: list[str], keep: int = 0) -> list[str]:
+    end = len(row)
+    while end > keep and not row[end - 1].strip():
+        end -= 1
+    return row[:end]
+
+
+def fold(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def column_names(found: Sequence[str], options: ReadOptions) -> list[str]:
+    """Configured columns take their configured spelling. All names differ even in case, as SQL needs."""
+    check_width(len(found))
+    spelling = {fold(name): name for name in reversed(options.named)}
+    plain = [name.replace("\0", "").strip() or f"column_{place}" for place, name in enumerate(found, 1)]
+    exact = {fold(name): plain.index(name) for name in spelling.values() if name in plain}
+    owner = {fold(name): place for place, name in reversed(list(enumerate(plain)))} | exact
+    taken, copies, names = set(owner), Counter[str](), []
+    for place, name in enumerate(plain):
+        if owner[fold(name)] == place:
+            names.append(spelling.get(fold(name), name))
+            continue
+        while fold(unique := f"{name}_{copies[fold(name)] + 2}") in taken:
+            copies[fold(name)] += 1
+        taken.add(fold(unique))
+        names.append(unique)
+    return names

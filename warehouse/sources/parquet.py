@@ -1,0 +1,26 @@
+"""Parquet files, in batches."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from oddlot.warehouse.sources.files import open_bytes
+from oddlot.warehouse.sources.model import CHUNK_ROWS, Chunk, FileNotReady, SourceFile, check_width, numbered
+
+MAGIC = b"PAR1"
+CHUNK_CELLS = 16_000_000
+
+
+def read_parquet(file: SourceFile) -> Iterator[Chunk]:
+    with open_bytes(file) as stream:
+        if stream.size() < 3 * len(MAGIC) or stream.read_at(len(MAGIC), stream.size() - len(MAGIC)) != MAGIC:
+            raise FileNotReady("its Parquet footer is missing; it is cut short or still being written.")
+        # Spark's 96-bit times overflow nanoseconds outside the years 1677 to 2262.
+        reader = parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False)
+        check_width(len(reader.schema_arrow))
+        first = 1
+        size = min(CHUNK_ROWS, CHUNK_CELLS // max(1, reader.metadata.num_columns))
+        for batch in reader.iter_batches(size, use_threads=False):
+            yield numbered(pa.Table.from_batches([batch]), first)
+            first += batch.num_rows

@@ -1,0 +1,50 @@
+"""Reading one listed source: telling its format, naming its columns, and noticing that it is still being written."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+
+from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.sources.conform import RawTable, conform
+from oddlot.warehouse.sources.files import current_stamp
+from oddlot.warehouse.sources.formats import open_table
+from oddlot.warehouse.sources.header import column_names
+from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile
+from oddlot.warehouse.sources.paths import missing_column, path_columns
+
+
+def read_source(file: SourceFile, options: ReadOptions) -> Iterator[Chunk]:
+    """The source's rows in chunks of one schema. An error can come after some chunks: keep none of them then."""
+    try:
+        stamp = None if file.database else current_stamp(file)
+        yield from conform(_named(open_table(file, options), file, options), options)
+        if stamp and stamp != current_stamp(file):
+            raise FileNotReady("it changed while it was being read.")
+    except OddlotError as error:
+        raise type(error)(f"{file.name}: {error}") from None
+    except FileNotFoundError:
+        raise FileNotReady(f"{file.name}: it was moved or removed before it could be read.") from None
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException) as error:
+        raise OddlotError(f"{file.name}: it cannot be read: {error}") from error
+
+
+def _named(table: RawTable, file: SourceFile, options: ReadOptions) -> RawTable:
+    from_path: set[str] = set()
+
+    def read() -> Iterator[Chunk]:
+        names: list[str] = []
+        for chunk in table.read():
+            rows = chunk.rows
+            if not names:
+                added = path_columns("" if file.database else file.name, rows.column_names, options)
+                names = column_names([*rows.column_names, *added], options)
+                from_path.update(names[rows.num_columns :])
+                if absent := [key for key in options.key if key not in names]:
+                    raise missing_column(absent[0], "key", names)
+            constants = [pa.repeat(pa.scalar(value, pa.string()), rows.num_rows) for value in added.values()]
+            yield replace(chunk, rows=pa.Table.from_arrays([*rows.columns, *constants], names))
+
+    return RawTable(read, lambda name: name in from_path or table.untyped(name), table.delimiter)
