@@ -1,0 +1,73 @@
+"""NumPy arrays, lists, pandas and Arrow as batches, for the Python interface."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.arrays import Labels, Ranks
+from oddlot.detectors.batch import UNKNOWN, Batch
+from oddlot.detectors.errors import DetectorError
+
+
+def as_batch(rows: Any, labels: Any = None, names: Sequence[str] = ()) -> Batch:
+    """`names` are those that a model was fitted on: a bare array takes them by position."""
+    if isinstance(rows, Batch):
+        return rows
+    table = as_table(rows, names)
+    return Batch(table, _as_labels(labels, table.num_rows), position_ranks(table.num_rows))
+
+
+def as_table(rows: Any, names: Sequence[str] = ()) -> pa.Table:
+    try:
+        if isinstance(rows, pa.Table):
+            return rows
+        if hasattr(rows, "iloc") and rows.ndim == 2:
+            return pa.Table.from_pandas(rows.rename(columns=str), preserve_index=False, nthreads=1)
+        if isinstance(rows, Mapping | pa.RecordBatch):
+            return pa.table(rows)
+        return _from_array(np.asarray(rows), names)
+    except DetectorError:
+        raise
+    except (ValueError, TypeError, pa.ArrowNotImplementedError) as error:
+        raise DetectorError(f"These rows cannot be read as a table: {error}") from error
+
+
+def position_ranks(count: int) -> Ranks:
+    """Distinct, evenly scattered ranks (the SplitMix64 hash of each position)."""
+    ranks = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        ranks ^= ranks >> np.uint64(shift)
+        ranks *= np.uint64(factor)
+    return ranks
+
+
+def _from_array(array: Any, names: Sequence[str]) -> pa.Table:
+    if array.ndim < 2:
+        array = array.reshape(1, -1) if len(names) > 1 else array.reshape(-1, 1)
+    if array.ndim != 2:
+        raise DetectorError(f"Rows must have one or two dimensions, not {array.ndim}.")
+    if names and len(names) != array.shape[1]:
+        raise DetectorError(f"The model was fitted on {len(names)} columns, and these rows have {array.shape[1]}.")
+    names = list(names) or [f"x{position}" for position in range(array.shape[1])]
+    if array.dtype.kind not in "iufb":
+        return pa.table([pa.array(values.tolist(), from_pandas=True) for values in array.T], names)
+    columns = np.empty(array.shape[::-1])
+    for start in range(0, len(array), 1024):  # a transpose in blocks stays in the cache
+        columns[:, start : start + 1024] = array[start : start + 1024].T
+    return pa.table([pa.array(values) for values in columns], names)
+
+
+def _as_labels(labels: Any, count: int) -> Labels:
+    if labels is None:
+        return np.full(count, UNKNOWN, np.int8)
+    try:
+        values = np.nan_to_num(np.asarray(labels, dtype=float).ravel(), nan=UNKNOWN)
+    except (ValueError, TypeError) as error:
+        raise DetectorError(f"Labels must be 1, 0, or -1 or missing for unknown: {error}") from error
+    if len(values) != count:
+        raise DetectorError(f"There are {count} rows and {len(values)} labels.")
+    if not np.isin(values, (-1, 0, 1)).all():
+        raise DetectorError("Labels must be 1 (anomalous), 0 (normal), or -1 or missing (unknown).")
+    return values.astype(np.int8)

@@ -1,0 +1,82 @@
+"""A fitted point detector: an encoder and a scorer."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.account import Account
+from oddlot.detectors.arrays import Floats, Positions, ratio, row_sums
+from oddlot.detectors.base import Model
+from oddlot.detectors.batch import Batch
+from oddlot.detectors.encoding import Encoded, Encoder
+from oddlot.detectors.reasons import point_accounts
+from oddlot.detectors.scorer import Scorer
+
+BLOCK_VALUES = 1 << 17
+
+
+def block_rows(width: int) -> int:
+    """Rows that are worked on at once, so that their numbers stay in the cache."""
+    return max(BLOCK_VALUES // max(width, 1), 2048)
+
+
+@dataclass(frozen=True)
+class PointModel(Model):
+    encoder: Encoder
+    scorer: Scorer
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.encoder.features.columns
+
+    @property
+    def left_out(self) -> Mapping[str, str]:
+        return self.encoder.features.left_out
+
+    @property
+    def default_threshold(self) -> float:
+        return self.scorer.threshold
+
+    def parameters(self) -> pa.Table:
+        return self.encoder.parameters()
+
+    def score_batch(self, batch: Batch) -> Floats:
+        return self.score_table(batch.table, self.scorer)
+
+    def score_table(self, table: pa.Table, scorer: Scorer) -> Floats:
+        return self.in_blocks(table, lambda encoded: _score(scorer, encoded))
+
+    def in_blocks(self, table: pa.Table, score: Callable[[Encoded], Floats]) -> Floats:
+        scores, step = np.empty(table.num_rows), block_rows(len(self.columns))
+        for start in range(0, len(scores), step):
+            encoded = self.encoder.encode(table.slice(start, step))
+            block = score(encoded)
+            scores[start : start + step] = block if encoded.empty is None else np.where(encoded.empty, np.nan, block)
+        return scores
+
+    def account(self, batch: Batch, rows: Positions) -> list[Account]:
+        accounts, step = [], block_rows(len(self.columns))
+        for start in range(0, len(rows), step):
+            table = batch.table.take(rows[start : start + step])
+            encoded = self.encoder.encode(table)
+            accounts += point_accounts(self.encoder, table, encoded, self._shares(encoded))
+        return accounts
+
+    def _shares(self, encoded: Encoded) -> Floats:
+        """The scorer apportions the numeric part, which weighs against nulls and categories in nats."""
+        points = encoded.points
+        shares = self.scorer.shares(points)
+        if encoded.surprise is None:
+            return shares
+        nats = row_sums(points.z**2) / 2
+        nats = np.where(self.scorer.score(points) > self.threshold, nats + 2 * row_sums(encoded.surprise), nats)
+        combined = encoded.surprise.copy()
+        combined[:, : shares.shape[1]] += shares * ratio(nats, row_sums(shares))[:, None]
+        return combined
+
+
+def _score(scorer: Scorer, encoded: Encoded) -> Floats:
+    scores = scorer.score(encoded.points)
+    return scores if encoded.surprise is None else scorer.with_surprise(scores, row_sums(encoded.surprise))

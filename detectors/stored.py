@@ -1,0 +1,100 @@
+"""Models and summaries as versioned JSON. Loading builds only this package's own dataclasses."""
+
+import json
+import math
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import timedelta
+from importlib import import_module
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.errors import DetectorError
+
+FORMAT = 1
+_PACKAGE = "oddlot.detectors."
+
+
+class Stored:
+    """A frozen dataclass of numbers, text, tuples, mappings, durations, arrays, Arrow tables and others like it."""
+
+    def dump(self) -> str:
+        return json.dumps({"format": FORMAT, "value": _encode(self)}, separators=(",", ":"))
+
+    @classmethod
+    def load(cls, text: str) -> Self:
+        try:
+            document = json.loads(text)
+            if document["format"] != FORMAT:
+                raise ValueError(f"it has format {document['format']}, and this version reads {FORMAT}")
+            value = _decode(document["value"])
+        except (ValueError, TypeError, KeyError, AttributeError, ImportError) as error:
+            raise DetectorError(f"This is not a readable {cls.__name__.lower()}: {error}") from error
+        if not isinstance(value, cls):
+            raise DetectorError(f"This is not a {cls.__name__.lower()}.")
+        return value
+
+
+def _encode(value: Any) -> Any:
+    match value:
+        case np.generic():
+            return _encode(value.item())
+        case float() if not math.isfinite(value):
+            return {"float": str(value)}
+        case None | str() | int() | float():
+            return value
+        case np.ndarray() if not value.dtype.hasobject:
+            return {"array": b64encode(value.tobytes()).decode(), "dtype": value.dtype.str, "shape": value.shape}
+        case Stored():
+            return _encode_object(value)
+        case tuple() | list():
+            return [_encode(item) for item in value]
+        case Mapping():
+            return {"mapping": [[_encode(key), _encode(item)] for key, item in value.items()]}
+        case timedelta():
+            return {"microseconds": value // timedelta(microseconds=1)}
+    if isinstance(value, pa.Table):
+        return _encode_table(value)
+    raise DetectorError(f"A {type(value).__name__} cannot be stored as data.")
+
+
+def _encode_object(value: Any) -> Any:
+    name = f"{type(value).__module__.removeprefix(_PACKAGE)}:{type(value).__name__}"
+    return {"class": name, "fields": {field.name: _encode(getattr(value, field.name)) for field in fields(value)}}
+
+
+def _encode_table(table: pa.Table) -> Any:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    return {"table": b64encode(sink.getvalue()).decode()}
+
+
+def _decode(value: Any) -> Any:
+    match value:
+        case list():
+            return tuple(_decode(item) for item in value)
+        case {"array": data, "dtype": dtype, "shape": shape}:
+            return np.frombuffer(b64decode(data), dtype).reshape(shape)
+        case {"class": name, "fields": items}:
+            return _stored_class(name)(**{key: _decode(item) for key, item in items.items()})
+        case {"mapping": pairs}:
+            return dict(_decode(pairs))
+        case {"float": text}:
+            return float(text)
+        case {"microseconds": count}:
+            return timedelta(microseconds=count)
+        case {"table": data}:
+            return pa.ipc.open_stream(b64decode(data)).read_all()
+    return value
+
+
+def _stored_class(name: str) -> type[Stored]:
+    module, _, attribute = name.partition(":")
+    found: type[Stored] = getattr(import_module(_PACKAGE + module), attribute)
+    if not issubclass(found, Stored):
+        raise TypeError(f"{name} is not a stored class")
+    return found

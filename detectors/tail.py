@@ -1,0 +1,120 @@
+"""How often normal rows score high: a generalised Pareto tail, fitted once gross outliers are set aside."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddlot.detectors.arrays import Floats
+from oddlot.detectors.batch import ANOMALOUS, UNKNOWN
+from oddlot.detectors.evidence import MIN_TOP, Ranking
+from oddlot.detectors.stored import Stored
+
+_HEAVIEST_SHAPE = 2.0  # that of a squared Cauchy variable
+_SURE = 9.0  # nats
+
+
+@dataclass(frozen=True)
+class Tail(Stored):
+    """A share `share` of normal rows exceed `start`, by amounts with this shape and scale."""
+
+    start: float
+    share: float
+    shape: float
+    scale: float
+    rows: int
+
+    @staticmethod
+    def fit(normal: Ranking, rows: float) -> "Tail":
+        """From about the highest `rows` rows."""
+        start = normal.level(min(rows / normal.rows, 0.5))
+        top = normal.where(normal.scores > start)
+        excess = top.scores - start
+        if len(excess) < 20 or excess[0] < 2 * excess[-1]:
+            scale = float(excess.mean()) if len(excess) else max(start - normal.scores[-1], 1e-9 * abs(start), 1e-12)
+            return Tail(start, max(top.rows, 1) / (normal.rows + 1), 0.0, scale, max(len(excess), 1))
+        return Tail(start, top.rows / normal.rows, *_pareto(excess, top.weights), len(excess))
+
+    @property
+    def shape_error(self) -> float:
+        return (1 + self.shape) / math.sqrt(self.rows)
+
+    def cautious(self) -> "Tail":
+        """Heavier by about the error of the fit, since it will be read far beyond the data."""
+        shape = self.shape + min(self.shape, 1.5 * self.shape_error)
+        return Tail(self.start, self.share, shape, self.scale * (1 + 1 / math.sqrt(self.rows)), self.rows)
+
+    def chance(self, scores: Floats) -> Floats:
+        excess = np.maximum(scores - self.start, 0) / self.scale
+        nats = np.log1p(self.shape * excess) / self.shape if self.shape else excess
+        return np.where(scores <= self.start, 1.0, self.share * np.exp(-nats))
+
+    def level(self, share: float) -> float:
+        """The score that this share of normal rows exceed."""
+        nats = max(math.log(self.share / share), 0)
+        return self.start + self.scale * (math.expm1(self.shape * nats) / self.shape if self.shape else nats)
+
+
+def broad_tail(normal: Ranking) -> Tail:
+    return Tail.fit(normal, min(max(0.1 * normal.rows, 10), MIN_TOP))
+
+
+def cautious_tail(normal: Ranking) -> Tail:
+    """The broad tail, unless its very top is clearly heavier."""
+    broad = broad_tail(normal)
+    narrow = Tail.fit(normal, broad.rows / 8)
+    return (narrow if narrow.shape - 2.5 * narrow.shape_error > broad.shape else broad).cautious()
+
+
+def _pareto(excess: Floats, weights: Floats) -> tuple[float, float]:
+    """Shape and scale by Zhang and Stephens's profile average; never lighter than exponential."""
+    weights = weights / weights.sum()
+    grid = 1 / excess[0] + (1 - np.sqrt(32 / (np.arange(32) + 0.5))) / (3 * excess[int(0.75 * len(excess))])
+    shapes = np.log1p(-grid[:, None] * excess) @ weights
+    with np.errstate(all="ignore"):
+        likelihood = np.nan_to_num(len(excess) * (np.log(-grid / shapes) - shapes - 1), nan=-np.inf)
+    belief = np.exp(likelihood - likelihood.max())
+    slope = float(belief @ grid / belief.sum())
+    shape = float(np.log1p(-slope * excess) @ weights)
+    return (shape, -shape / slope) if shape > 1e-6 else (0.0, float(excess @ weights))
+
+
+def normal_rows(ranking: Ranking, usual_limit: float) -> Ranking:
+    """Without labelled anomalies, and without unlabelled rows that stand apart above `usual_limit`."""
+    others = ranking.where(ranking.labels != ANOMALOUS)
+    if not (others.labels == UNKNOWN).any():
+        return others
+    return others.where((others.scores <= _gross_level(others, usual_limit)) | (others.labels != UNKNOWN))
+
+
+def _gross_level(others: Ranking, usual_limit: float) -> float:
+    """The lowest score above which rows thin out far more slowly than any tail of the rows below would."""
+    middle = others.level(0.5)
+    origin = min(middle, 2 * middle - others.level(0.25))
+    count = np.count_nonzero(others.scores > middle)
+    if count < 4:
+        return math.inf
+    logs = np.log(others.scores[:count] - origin)
+    above = np.cumsum(others.weights[:count])
+    # In a Pareto tail these spacings are independent and exponential, with the shape as their mean (Rényi).
+    spacings = above[:-1] / others.weights[: count - 1] * -np.diff(logs)
+    total, at = np.concatenate([[0], np.cumsum(spacings)]), np.arange(1, count)
+    end = np.minimum(at + 50, count - 1)
+    shape = np.minimum((total[end] - total[at] + 1) / (end - at + 1), _HEAVIEST_SHAPE) + 0.02
+    apart = np.zeros(count - 1, bool)
+    for width in (1, 4, 16, 64):
+        first = np.maximum(at - width, 0)
+        heavier = np.maximum((total[at] - total[first]) / (at - first) / (2 * shape), 1)
+        sure = (at - first) * (heavier - 1 - np.log(heavier)) > _SURE
+        apart |= sure & (others.scores[first] > usual_limit) & (logs[first] - logs[at] > 0.3)
+    shelf = _shelf(others.scores[:count] - origin, above, others.weights[:count], usual_limit - origin) + origin
+    return min(float(others.scores[at[apart][-1]]), shelf) if apart.any() else shelf
+
+
+def _shelf(excess: Floats, above: Floats, weights: Floats, limit: float) -> float:
+    """Where doubling the score loses fewer rows than even the heaviest tail would."""
+    beyond = np.searchsorted(-excess, -2 * excess)
+    lost = 1 - np.concatenate([[0], above])[beyond] / above
+    expected = 1 - 2 ** (-1 / _HEAVIEST_SHAPE)
+    flat = (lost < expected / 2) & (above / weights * (expected - lost) ** 2 > _SURE * expected) & (excess > limit)
+    return float(excess[flat][-1]) if flat.any() else math.inf
