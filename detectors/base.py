@@ -21,6 +21,7 @@ from oddlot.detectors.batch import Batch, Memory
 from oddlot.detectors.epsilon import Policy, Tuning, choose_threshold
 from oddlot.detectors.errors import DetectorError, SettingError, suggestion
 from oddlot.detectors.evidence import Evidence, Ranking, Totals
+from oddlot.detectors.grouping import Grouping
 from oddlot.detectors.inputs import as_batch
 from oddlot.detectors.stored import Stored
 from oddlot.detectors.summary import Summary
@@ -51,6 +52,7 @@ class Detector(ABC):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
         check_transforms(self.transform)
+        Grouping(tuple(self.segment), tuple(self.context), self.time, self.timezone)
         self.check()
 
     def check(self) -> None:  # noqa: B027

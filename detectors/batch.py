@@ -32,6 +32,10 @@ class Batch:
     def take(self, rows: Positions) -> "Batch":
         return Batch(self.table.take(rows), self.labels[rows], self.ranks[rows])
 
+    def slice(self, start: int, length: int) -> "Batch":
+        end = start + length
+        return Batch(self.table.slice(start, length), self.labels[start:end], self.ranks[start:end])
+
     def sample(self, size: int) -> "Batch":
         return self if len(self) <= size else self.take(lowest(self.ranks, size))
 

@@ -62,8 +62,7 @@ class Categories(Stored):
         encoded = values.dictionary_encode(null_encoding="encode")
         counts = np.array([self.counts.get(value, 0) for value in encoded.dictionary.to_pylist()])
         nats = np.where(counts > 0, np.log(self.rows / np.maximum(counts, 1)), self._unseen)
-        surprise: Floats = np.maximum(nats - self.least_surprise, 0)[np.from_dlpack(encoded.indices)]
-        return surprise
+        return np.maximum(nats - self.least_surprise, 0.0)[np.from_dlpack(encoded.indices).astype(np.intp)]
 
 
 def _ranked(counts: Mapping[str | None, int]) -> Categories:

@@ -1,16 +1,18 @@
 """From table columns to the numbers that point detectors score."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.arrays import Flags, Floats
+from oddlot.detectors.arrays import Flags, Floats, ratio
+from oddlot.detectors.baselines import Baselines
 from oddlot.detectors.categories import Categories, never_seen
+from oddlot.detectors.grouping import Grouping
 from oddlot.detectors.moments import Moments
-from oddlot.detectors.reading import numbers, texts
+from oddlot.detectors.reading import column, numbers, texts
 from oddlot.detectors.scorer import Points
 from oddlot.detectors.stored import Stored
 from oddlot.detectors.transforms import Transform
@@ -24,10 +26,12 @@ class Features(Stored):
     transforms: tuple[Transform, ...]
     categorical: tuple[str, ...]
     left_out: Mapping[str, str]
+    grouping: Grouping | None
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.numeric, *self.categorical)
+        segment = self.grouping.segment if self.grouping else ()
+        return tuple(dict.fromkeys((*self.numeric, *self.categorical, *segment)))
 
     def transformed(self, values: Floats) -> Floats:
         """Transform a matrix of the numeric features, in place."""
@@ -37,13 +41,16 @@ class Features(Stored):
         return values
 
     def original(self, values: Floats) -> Floats:
-        columns = [transform.invert(column) for transform, column in zip(self.transforms, values.T, strict=True)]
+        columns = [transform.invert(part) for transform, part in zip(self.transforms, values.T, strict=True)]
         return np.column_stack(columns) if columns else values
 
     def plain(self, table: pa.Table) -> pa.Table:
         """Just these columns, in types that are the same for every batch."""
-        values = numbers(table, self.numeric)
-        return pa.table([*values.T, *(texts(table, name) for name in self.categorical)], list(self.columns))
+        columns = {name: texts(table, name) for name in self.columns if name not in self.numeric}
+        columns |= dict(zip(self.numeric, numbers(table, self.numeric).T, strict=True))
+        if self.grouping and self.grouping.context and self.grouping.time:
+            columns[self.grouping.time] = column(table, self.grouping.time)
+        return pa.table(columns)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,7 @@ class Encoder(Stored):
     rows: int
     moments: Moments
     categories: tuple[Categories, ...]
+    baselines: Baselines | None
 
     @cached_property
     def _baseline(self) -> tuple[Floats, Floats]:
@@ -72,7 +80,7 @@ class Encoder(Stored):
         values = self.features.transformed(numbers(table, self.features.numeric))
         if not self.moments.count.all():
             values[:, self.moments.count == 0] = np.nan  # nothing is known to compare these with
-        return Points.of(values, *self._baseline)
+        return Points.of(values, *(self.baselines.adjust(table, *self._baseline) if self.baselines else self._baseline))
 
     def encode(self, table: pa.Table) -> Encoded:
         points = self.points(table)
@@ -91,14 +99,21 @@ class Encoder(Stored):
         return Encoded(points, surprise, empty)
 
     def parameters(self) -> pa.Table:
-        names, moments = self.features.numeric, self.moments
+        moments = self.moments
+        parts = [self._parameters([None], moments.centre, moments.variance, moments.count)]
+        for names, group in self.baselines.named_groups() if self.baselines else ():
+            parts.append(self._parameters(names, group.mean, ratio(group.squares, group.count), group.count))
+        return pa.concat_tables(parts)
+
+    def _parameters(self, segments: Sequence[str | None], mean: Floats, variance: Floats, count: Floats) -> pa.Table:
+        names, transforms = self.features.numeric, [transform.name for transform in self.features.transforms]
         return pa.table(
             {
-                "feature": pa.array(names, pa.string()),
-                "segment": pa.nulls(len(names), pa.string()),
-                "transform": pa.array([transform.name for transform in self.features.transforms], pa.string()),
-                "mean": moments.centre,
-                "variance": moments.variance,
-                "count": moments.count.astype(np.int64),
+                "feature": pa.array(names * len(segments), pa.string()),
+                "segment": pa.array([segment for segment in segments for _ in names], pa.string()),
+                "transform": pa.array(transforms * len(segments), pa.string()),
+                "mean": mean.ravel(),
+                "variance": variance.ravel(),
+                "count": count.ravel().astype(np.int64),
             }
         )

@@ -97,7 +97,7 @@ class Evidence:
         anomalous = self.labels == ANOMALOUS
         exact = anomalous | (self.scores > self.floor)
         rest = self.others - np.count_nonzero(exact & ~anomalous)
-        return np.where(exact, 1.0, rest / max(np.count_nonzero(~exact), 1))
+        return np.where(exact, 1.0, rest / max(int(np.count_nonzero(~exact)), 1))
 
     def ranking(self) -> Ranking:
         if self.floor == -math.inf:

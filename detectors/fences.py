@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from oddlot.detectors.arrays import Flags, Floats
 
@@ -26,7 +27,7 @@ class Fences:
         limits = np.array([_limits(column, times) for column in values.T]).reshape(-1, 2)
         return Fences(limits[:, 0], limits[:, 1])
 
-    def outside(self, values: Floats) -> Flags:
+    def outside(self, table: pa.Table, values: Floats) -> Flags:
         return np.asarray(((values < self.low) | (values > self.high)).any(axis=1))
 
     def cutting(self, names: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> list[object]:
@@ -65,7 +66,7 @@ def _upper_limit(ordered: Floats, column: Floats, times: Floats | None) -> float
     reach = reaches[np.argmax(np.concatenate([far, [math.inf]]) > reaches)]
     # A coarse grid lets refits on similar rows agree, and so share summaries.
     step = 2.0 ** math.floor(math.log2(reach / 4))
-    return math.ceil((middle + reach) / step) * step
+    return float(np.ceil((middle + reach) / step) * step)
 
 
 def _recur(far: Flags, times: Floats) -> bool:

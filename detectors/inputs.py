@@ -70,4 +70,4 @@ def _as_labels(labels: Any, count: int) -> Labels:
         raise DetectorError(f"There are {count} rows and {len(values)} labels.")
     if not np.isin(values, (-1, 0, 1)).all():
         raise DetectorError("Labels must be 1 (anomalous), 0 (normal), or -1 or missing (unknown).")
-    return values.astype(np.int8)
+    return np.asarray(values, np.int8)

@@ -12,7 +12,9 @@ from oddlot.detectors.errors import SettingError, suggestion
 
 # Each kind is the class of this name in the module named for the kind.
 KINDS = {
+    "auto": "Auto",
     "gaussian": "Gaussian",
+    "mahalanobis": "Mahalanobis",
 }
 
 

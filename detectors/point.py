@@ -14,15 +14,19 @@ import pyarrow as pa
 
 from oddlot.detectors.arrays import Flags, Floats, Labels, lowest
 from oddlot.detectors.base import PREPARATION_ROWS, Detector, Model, Preparation
+from oddlot.detectors.baselines import Baselines
 from oddlot.detectors.batch import ANOMALOUS, UNKNOWN, Batch
 from oddlot.detectors.categories import Categories
+from oddlot.detectors.cells import Cells, GroupMoments
 from oddlot.detectors.columns import choose_columns
 from oddlot.detectors.encoding import Encoder, Features
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.fences import Fences
+from oddlot.detectors.grouping import Grouping
+from oddlot.detectors.local_fences import LocalFences
 from oddlot.detectors.moments import Comoments, Moments
 from oddlot.detectors.point_model import PointModel, block_rows
-from oddlot.detectors.reading import numbers, texts
+from oddlot.detectors.reading import instants, numbers, texts
 from oddlot.detectors.scorer import Scorer, Training
 from oddlot.detectors.summary import Sample, Summary
 from oddlot.detectors.transforms import choose_transforms
@@ -59,13 +63,16 @@ class PointDetector(Detector):
         reads = fenced or self.transform != "none"
         values = numbers(sample.table, chosen.numeric)[usable] if reads else np.empty((0, len(chosen.numeric)))
         transforms = choose_transforms(self.transform, chosen.numeric, values)
-        features = Features(chosen.numeric, transforms, chosen.categorical, chosen.left_out)
-        fences = None
-        if fenced:
-            timed = self.time in sample.table.column_names
-            times = sample.table[self.time].cast(pa.int64()).to_numpy()[usable] if timed else None
-            fences = Fences.learn(values, times)
+        grouping = None
+        if chosen.numeric and (self.segment or self.context):
+            grouping = Grouping(tuple(self.segment), tuple(dict.fromkeys(self.context)), self.time, self.timezone)
+        features = Features(chosen.numeric, transforms, chosen.categorical, chosen.left_out, grouping)
+        fences = self._fences(sample.table.filter(usable), values, grouping) if fenced else None
         return PointPreparation(self, features, fences, sample)
+
+    def _fences(self, table: pa.Table, values: Floats, grouping: Grouping | None) -> Fences | LocalFences:
+        times = instants(table, self.time)
+        return LocalFences.learn(grouping, table, values, times) if grouping else Fences.learn(values, times)
 
 
 @dataclass(frozen=True)
@@ -74,17 +81,20 @@ class PointSummary(Summary):
     comoments: Comoments | None
     categories: tuple[Categories, ...]
     sample: Sample | None
+    cells: Cells | None
 
     @classmethod
     def combine(cls, parts: Sequence[Self]) -> Self:
         comoments = [part.comoments for part in parts if part.comoments]
         samples = [part.sample for part in parts if part.sample]
+        cells = [part.cells for part in parts if part.cells]
         return cls(
             sum(part.count for part in parts),
             Moments.merge([part.moments for part in parts]),
             Comoments.merge(comoments) if comoments else None,
             tuple(map(Categories.merge, zip(*(part.categories for part in parts), strict=True))),
             Sample.merge(samples) if samples else None,
+            Cells.merge(cells) if cells else None,
         )
 
 
@@ -92,7 +102,7 @@ class PointSummary(Summary):
 class PointPreparation(Preparation):
     detector: PointDetector
     features: Features
-    fences: Fences | None
+    fences: Fences | LocalFences | None
     sample: Batch
 
     @property
@@ -102,35 +112,43 @@ class PointPreparation(Preparation):
     def summary_key(self, unknown_ranges: Mapping[str, tuple[float, float]]) -> str:
         features, detector = self.features, self.detector
         cutting = self.fences.cutting(features.numeric, unknown_ranges) if self.fences else []
-        read = (features.numeric, features.transforms, features.categorical)
+        read = (features.numeric, features.transforms, features.categorical, features.grouping)
         key = (read, detector.needs_covariance, detector.sample_rows, cutting)
         return hashlib.sha256(repr(key).encode()).hexdigest()[:24]
 
     def summarise(self, batch: Batch) -> PointSummary:
-        step, features = block_rows(len(self.columns)), self.features
-        moments, comoments, kept = [], [], []
-        for start in range(0, max(len(batch), 1), step):
-            values = numbers(batch.table.slice(start, step), features.numeric)
-            keep = self._trains(values, batch.labels[start : start + step])
-            values = features.transformed(values if keep.all() else np.compress(keep, values.T, axis=1).T)
-            kept.append(keep)
-            moments.append(Moments.of(values))
-            if self.detector.needs_covariance:
-                comoments.append(Comoments.of(values))
-        rows = np.flatnonzero(np.concatenate(kept))
-        categories = tuple(Categories.of(texts(batch.table, name).take(rows)) for name in features.categorical)
-        sample = None
-        if size := self.detector.sample_rows:
-            chosen = batch.take(rows[lowest(batch.ranks[rows], size)])
-            sample = Sample(features.plain(chosen.table), chosen.ranks, size)
-        merged = Comoments.merge(comoments) if comoments else None
-        return PointSummary(len(rows), Moments.merge(moments), merged, categories, sample)
+        step = max(len(batch), 1) if self.features.grouping else block_rows(len(self.columns))
+        blocks = [self._summarise_block(batch.slice(start, step)) for start in range(0, max(len(batch), 1), step)]
+        summary = blocks[0][0] if len(blocks) == 1 else PointSummary.combine([part for part, _ in blocks])
+        if not (size := self.detector.sample_rows):
+            return summary
+        rows = np.flatnonzero(np.concatenate([keep for _, keep in blocks]))
+        chosen = batch.take(rows[lowest(batch.ranks[rows], size)])
+        return replace(summary, sample=Sample(self.features.plain(chosen.table), chosen.ranks, size))
+
+    def _summarise_block(self, batch: Batch) -> tuple[PointSummary, Flags]:
+        table, features, grouping = batch.table, self.features, self.features.grouping
+        values = numbers(table, features.numeric)
+        keep = self._trains(table, values, batch.labels)
+        if not keep.all():
+            values = np.compress(keep, values.T, axis=1).T
+            table = table.filter(keep) if grouping or features.categorical else table
+        values, cells = features.transformed(values), None
+        if grouping:
+            known = grouping.known(table)
+            groups = GroupMoments.of(grouping.cells(table, known), values)
+            cells = Cells(pa.table({"segment": known}), grouping.span, groups)
+        comoments = Comoments.of(values) if self.detector.needs_covariance and not grouping else None
+        categories = tuple(Categories.of(texts(table, name)) for name in features.categorical)
+        return PointSummary(len(values), Moments.of(values), comoments, categories, None, cells), keep
 
     def fit(self, summary: Summary) -> Model:
         assert isinstance(summary, PointSummary)
         if summary.count < 2:
             raise DetectorError(f"Fitting needs at least 2 usable training rows, and there are {summary.count}.")
-        encoder = Encoder(self.features, summary.count, summary.moments, summary.categories)
+        grouping, cells = self.features.grouping, summary.cells
+        baselines = Baselines.learn(grouping, cells, summary.moments) if grouping and cells else None
+        encoder = Encoder(self.features, summary.count, summary.moments, summary.categories, baselines)
         sample = summary.sample
         training = Training(
             summary.count,
@@ -139,22 +157,22 @@ class PointPreparation(Preparation):
             lambda: encoder.points(sample.table if sample else self._training_rows(PREPARATION_ROWS)),
         )
         model = self.detector.model(encoder, training)
-        probe = np.sort(model.score_table(self._training_rows(PROBE_ROWS), model.scorer))
+        probe = np.sort(model.in_blocks(self._training_rows(PROBE_ROWS), model.score_encoded))
         probe = probe[~np.isnan(probe)]
         return replace(model, usual_limit=float(probe[int(0.99 * len(probe))])) if len(probe) else model
 
     def _training_rows(self, count: int) -> pa.Table:
         """Those of the sample's `count` lowest ranks that train."""
         rows = self.sample.take(lowest(self.sample.ranks, count))
-        keep = self._trains(numbers(rows.table, self.features.numeric), rows.labels)
+        keep = self._trains(rows.table, numbers(rows.table, self.features.numeric), rows.labels)
         return rows.table if keep.all() else rows.table.filter(keep)
 
-    def _trains(self, values: Floats, labels: Labels) -> Flags:
+    def _trains(self, table: pa.Table, values: Floats, labels: Labels) -> Flags:
         keep: Flags = labels != ANOMALOUS
         if not (values.min(initial=0) > -LARGEST and values.max(initial=0) < LARGEST):
             keep &= ~(np.abs(values) >= LARGEST).any(axis=1)
             if not self.features.categorical:
                 keep &= ~np.isnan(values).all(axis=1)
         if self.fences and (unknown := labels == UNKNOWN).any():
-            keep &= ~(unknown & self.fences.outside(values))
+            keep &= ~(unknown & self.fences.outside(table, values))
         return keep

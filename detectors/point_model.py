@@ -43,10 +43,11 @@ class PointModel(Model):
         return self.encoder.parameters()
 
     def score_batch(self, batch: Batch) -> Floats:
-        return self.score_table(batch.table, self.scorer)
+        return self.in_blocks(batch.table, self.score_encoded)
 
-    def score_table(self, table: pa.Table, scorer: Scorer) -> Floats:
-        return self.in_blocks(table, lambda encoded: _score(scorer, encoded))
+    def score_encoded(self, encoded: Encoded) -> Floats:
+        scores = self.scorer.score(encoded.points)
+        return scores if encoded.surprise is None else self.scorer.with_surprise(scores, row_sums(encoded.surprise))
 
     def in_blocks(self, table: pa.Table, score: Callable[[Encoded], Floats]) -> Floats:
         scores, step = np.empty(table.num_rows), block_rows(len(self.columns))
@@ -61,10 +62,11 @@ class PointModel(Model):
         for start in range(0, len(rows), step):
             table = batch.table.take(rows[start : start + step])
             encoded = self.encoder.encode(table)
-            accounts += point_accounts(self.encoder, table, encoded, self._shares(encoded))
+            odd = self.score_encoded(encoded) > self.threshold
+            accounts += point_accounts(self.encoder, table, encoded, self.shares(encoded), odd)
         return accounts
 
-    def _shares(self, encoded: Encoded) -> Floats:
+    def shares(self, encoded: Encoded) -> Floats:
         """The scorer apportions the numeric part, which weighs against nulls and categories in nats."""
         points = encoded.points
         shares = self.scorer.shares(points)
@@ -75,8 +77,3 @@ class PointModel(Model):
         combined = encoded.surprise.copy()
         combined[:, : shares.shape[1]] += shares * ratio(nats, row_sums(shares))[:, None]
         return combined
-
-
-def _score(scorer: Scorer, encoded: Encoded) -> Floats:
-    scores = scorer.score(encoded.points)
-    return scores if encoded.surprise is None else scorer.with_surprise(scores, row_sums(encoded.surprise))

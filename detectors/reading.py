@@ -31,6 +31,14 @@ def texts(table: pa.Table, name: str) -> pa.Array:
     return _cast(column(table, name), pa.string(), name).combine_chunks()
 
 
+def instants(table: pa.Table, time: str | None) -> Floats | None:
+    """Times as numbers in some unit; None unless every row has a timestamp."""
+    times = column(table, time or "")
+    if not pa.types.is_timestamp(times.type) or times.null_count:
+        return None
+    return numbers(pa.table({"time": times.cast(pa.int64())}), ["time"])[:, 0]
+
+
 def group_codes(table: pa.Table, names: Sequence[str]) -> Positions:
     """A small number for each row, equal where the rows agree in all these columns."""
     codes = np.zeros(table.num_rows, np.intp)
@@ -44,8 +52,7 @@ def group_codes(table: pa.Table, names: Sequence[str]) -> Positions:
 
 def _floats(chunk: pa.Array) -> Floats:
     # `to_numpy` imports pandas, which takes longer than scoring a partition.
-    values: Floats = chunk.to_numpy(zero_copy_only=False) if chunk.null_count else np.from_dlpack(chunk)
-    return values
+    return np.asarray(chunk.to_numpy(zero_copy_only=False) if chunk.null_count else np.from_dlpack(chunk))
 
 
 def _cast(values: pa.ChunkedArray, target: pa.DataType, name: str) -> pa.ChunkedArray:

@@ -6,25 +6,34 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.account import MAX_CONTRIBUTIONS, Account, Contribution, describe_category, describe_number
-from oddlot.detectors.arrays import Floats, ratio
+from oddlot.detectors.arrays import Flags, Floats, ratio
 from oddlot.detectors.encoding import Encoded, Encoder
 from oddlot.detectors.reading import numbers, texts
 
 USUAL_DEVIATIONS = 2.0
+EXTREME_DEVIATIONS = 3.0
 MAX_NAMED = 3
+_COMBINATION = "an odd combination, though no value is extreme: "
+_NOT_ODD = "under the threshold: "
 _EMPTY = Account("not scored: every feature is missing", ())
 
 
-def point_accounts(encoder: Encoder, table: pa.Table, encoded: Encoded, shares: Floats) -> list[Account]:
-    """`shares` has a column for each numeric feature and then each categorical one."""
+def point_accounts(encoder: Encoder, table: pa.Table, encoded: Encoded, shares: Floats, odd: Flags) -> list[Account]:
+    """`odd` marks rows over the threshold. `shares` has a column for each numeric feature and then each categorical one."""
     shares = ratio(shares, shares.sum(axis=1, keepdims=True))
     order = np.argsort(-shares, axis=1, kind="stable")[:, :MAX_CONTRIBUTIONS]
     shares = np.take_along_axis(shares, order, axis=1)
     named = (shares >= shares[:, :1] / 4) & (shares > 0) & (np.arange(order.shape[1]) < MAX_NAMED)
     named[:, 0] = True
     facts = _Facts(encoder, table, encoded)
+    # A category or a null counts as extreme here, so that it is never called part of a combination.
+    deviations = np.pad(np.abs(encoded.points.z), ((0, 0), (0, len(encoder.categories))), constant_values=np.inf)
+    if encoded.points.missing is not None:
+        deviations[np.nonzero(encoded.points.missing)] = np.inf
+    mild = ((np.take_along_axis(deviations, order, axis=1) < EXTREME_DEVIATIONS) | ~named).all(axis=1)
+    openings = np.where(odd, np.where(mild & (named.sum(axis=1) > 1), _COMBINATION, ""), _NOT_ODD)
     empty = np.zeros(len(order), bool) if encoded.empty is None else encoded.empty
-    rows = zip(order.tolist(), shares.tolist(), named.tolist(), strict=True)
+    rows = zip(openings.tolist(), order.tolist(), shares.tolist(), named.tolist(), strict=True)
     return [_EMPTY if empty[row] else facts.account(row, *ranked) for row, ranked in enumerate(rows)]
 
 
@@ -38,9 +47,10 @@ class _Facts:
         self.numeric = np.stack([numbers(table, features.numeric), *usual], axis=2)
         self.names = (*features.numeric, *features.categorical)
         self.texts = [texts(table, name).to_pylist() for name in features.categorical]
+        self.groups = encoder.baselines.describe(table) if encoder.baselines else []
         self.categories = dict(zip(features.categorical, encoder.categories, strict=True))
 
-    def account(self, row: int, order: list[int], shares: list[float], named: list[bool]) -> Account:
+    def account(self, row: int, opening: str, order: list[int], shares: list[float], named: list[bool]) -> Account:
         numeric = self.numeric[row].tolist()
         parts = []
         for position, share, is_named in zip(order, shares, named, strict=True):
@@ -54,11 +64,8 @@ class _Facts:
                 value, expected = self.texts[position - len(numeric)][row], self.categories[name].commonest
                 low = high = None
             parts.append(Contribution(name, value, expected, low, high, share, is_named))
-        return Account(self._reason([part for part in parts if part.named]), tuple(parts))
-
-    def _reason(self, named: list[Contribution]) -> str:
-        reason = "; ".join(map(self._describe, named))
-        return f"each is usual alone, so only their combination counts: {reason}" if _all_usual(named) else reason
+        reason = opening + "; ".join(self._describe(part) for part in parts if part.named)
+        return Account(f"{reason} for {self.groups[row]}" if self.groups else reason, tuple(parts))
 
     def _describe(self, part: Contribution) -> str:
         if counts := self.categories.get(part.feature):
@@ -67,10 +74,3 @@ class _Facts:
         if part.low is None or part.high is None:
             return f"{part.feature} had no values in training"
         return describe_number(part.feature, None if part.value is None else float(part.value), part.low, part.high)
-
-
-def _all_usual(named: list[Contribution]) -> bool:
-    return len(named) > 1 and all(
-        isinstance(part.value, float) and part.low is not None and part.low <= part.value <= (part.high or 0)
-        for part in named
-    )
