@@ -31,7 +31,10 @@ class Cells:
     @cached_property
     def plain_numbers(self) -> pa.Array | None:
         """The values, if all are numbers as a program writes them. Most columns are settled by this one cast."""
-        return cast_all(self.values, pa.int64(), pa.float64())
+        numbers = cast_all(self.values, pa.int64(), pa.float64())
+        if numbers is not None and (missing := pc.is_nan(numbers)).true_count:
+            return where(pc.invert(missing), numbers)
+        return numbers
 
     @cached_property
     def iso_times(self) -> pa.Array | None:

@@ -57,7 +57,7 @@ class WrittenDates:
     def read(self, order: str) -> Times:
         """`order` is dmy, mdy or ymd. It yields to a four-digit year at the front and to a month's name."""
         (a, a_named), (b, b_named), (c, c_named) = (self._date_part(name) for name in "abc")
-        year_first = (self._length("a") == 4) | ((order == "ymd") & (self._length("c") < 4) & ~a_named & ~b_named)
+        year_first = ~a_named & ((self._length("a") == 4) | ((order == "ymd") & (self._length("c") < 4) & ~b_named))
         month_first = ~year_first & (a_named | ((order == "mdy") & ~b_named))
         year = np.where(year_first, a, c)
         year_digits = np.where(year_first, self._length("a"), self._length("c"))

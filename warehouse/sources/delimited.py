@@ -16,7 +16,7 @@ from oddlot.warehouse.sources.header import HEAD_ROWS, find_header, without_trai
 from oddlot.warehouse.sources.model import MAX_LINE, Chunk, ReadOptions, Reject, numbered
 
 HEAD_CHARACTERS = 200_000
-QUOTED = re.compile(r'"[^"]*"')
+LONE_DECIMAL_COLUMN = re.compile(r"[^,;\t|\n]+(?=\n[^,]*,)(\n(-?[\d.]+(,\d+)?)?)+")
 
 
 @dataclass(frozen=True)
@@ -26,30 +26,40 @@ class Layout:
     lines_above_data: int
 
 
-def find_layout(text: str, options: ReadOptions) -> Layout:
+def find_layout(text: str, name: str, options: ReadOptions) -> Layout:
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
     head = text[: text.find("\n", HEAD_CHARACTERS) + 1 or None]
-    delimiter = _delimiter(head, options)
+    delimiter = _delimiter(head, name, options)
     reader = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
     rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     header = find_header([row for row, _ in rows], options)
     return Layout(delimiter, header.names, rows[header.rows_above_data - 1][1] if header.rows_above_data else 0)
 
 
-def _delimiter(head: str, options: ReadOptions) -> str:
+def _delimiter(head: str, name: str, options: ReadOptions) -> str:
     if options.delimiter is not None:
         delimiter = {"tab": "\t", "\\t": "\t"}.get(options.delimiter, options.delimiter)
         if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
             raise OddlotError(f"read.delimiter must be one plain character or 'tab', not {delimiter!r}.")
         return delimiter
-    lines = QUOTED.sub("x", head[:20_000]).split("\n")[:30]
-    try:
-        return csv.Sniffer().sniff("\n".join(lines), ",;\t|").delimiter
-    except csv.Error:
-        return ","
+    sample = "\n".join(head[: head.find("\n", 10_000) + 1 or None].split("\n")[:30])[:30_000]
+    if ".tsv" in name.lower() and "\t" in sample:
+        return "\t"
+    if LONE_DECIMAL_COLUMN.fullmatch(sample):
+        return ";"
+    return _sniff(sample) if re.search("[;\t|]", sample) else ","
 
 
-def read_delimited(blocks: Iterable[str], layout: Layout) -> Iterator[Chunk]:
+def _sniff(sample: str) -> str:
+    from clevercsv import Detector
+
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    if dialect is None:
+        raise OddlotError("more than one character could be what separates its fields. Set read.delimiter.")
+    return dialect.delimiter or ","
+
+
+def read_delimited(layout: Layout, blocks: Iterable[str]) -> Iterator[Chunk]:
     line, pending = 1, ""
     for block in blocks:
         if line == 1 and layout.lines_above_data:

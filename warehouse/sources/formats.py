@@ -1,8 +1,9 @@
 """Telling a source's format from its content, so that a wrong or missing file ending does no harm."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,47 +14,68 @@ from oddlot.warehouse.sources.delimited import find_layout, read_delimited
 from oddlot.warehouse.sources.files import detect_encoding, just_modified, open_bytes, text_blocks
 from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile
 
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
 
 def open_table(file: SourceFile, options: ReadOptions) -> RawTable:
+    if file.database:
+        from oddlot.warehouse.sources.database import open_database
+
+        return open_database(file, options)
     with open_bytes(file) as stream:
-        magic = stream.read(4)
-    if magic == b"PAR1" or (not magic and file.name.endswith(".parquet") and just_modified(file)):
+        magic = stream.read(16)
+    if magic.startswith(b"PAR1") or (len(magic) < 4 and file.name.endswith(".parquet") and just_modified(file)):
         from oddlot.warehouse.sources.parquet import read_parquet
 
         return RawTable(lambda: read_parquet(file), lambda _: False)
+    if magic.startswith(WORKBOOK_MAGIC):
+        from oddlot.warehouse.sources.workbook import read_workbook
+
+        return RawTable(lambda: map(_without_empty_rows, read_workbook(file, options)), lambda _: True)
+    if magic.startswith(b"SQLite format") or magic[8:12] == b"DUCK":
+        raise OddlotError("it is a database. Give it as sqlite:///PATH or duckdb:///PATH, with a table or a query.")
     if magic and file.name.lower().endswith((".parquet", ".xlsx")):
         raise OddlotError("its content is not what its name says; it is corrupt, or needs another file ending.")
     return _open_text(file, options)
 
 
 def _open_text(file: SourceFile, options: ReadOptions) -> RawTable:
-    encoding = options.encoding or detect_encoding(file)
-    head = next(text_blocks(file, encoding), "")
-    if "\0" in head[:1000]:
+    blocks = partial(text_blocks, file, options.encoding or detect_encoding(file))
+    head = next(blocks(), "")
+    if "\0" in head[:200]:
         raise OddlotError("it is not CSV, Parquet, JSON Lines or a workbook. If it is text, set read.encoding.")
-    layout = find_layout(head, options)
+    if start := re.match(r'\s*(\[\s*)?\{\s*["}]', head):
+        from oddlot.warehouse.sources.json_lines import array_as_lines, read_json_lines
 
-    def read() -> Iterator[Chunk]:
-        tail = _Tail()
-        for chunk in read_delimited(tail.watch(text_blocks(file, encoding)), layout) if layout.names else ():
-            if chunk.rejects and chunk.rejects[-1].line == tail.unended_line and just_modified(file):
-                raise FileNotReady("its last line is cut short and it has just changed; it may still be being written.")
-            yield _without_empty_rows(chunk)
+        lines = (lambda: array_as_lines(blocks())) if start[1] else blocks
+        return RawTable(lambda: _read_whole_lines(file, lines(), partial(read_json_lines, lines)), lambda _: True)
+    layout = find_layout(head, file.name, options)
+    if not layout.names:
+        return RawTable(lambda: iter(()), lambda _: True)
+    parse = partial(read_delimited, layout)
+    return RawTable(
+        lambda: map(_without_empty_rows, _read_whole_lines(file, blocks(), parse)), lambda _: True, layout.delimiter
+    )
 
-    return RawTable(read, lambda _: True, layout.delimiter)
 
+def _read_whole_lines(
+    file: SourceFile, blocks: Iterator[str], parse: Callable[[Iterator[str]], Iterator[Chunk]]
+) -> Iterator[Chunk]:
+    """Parses the blocks, unless a fresh file ends in a broken row that no line break follows."""
+    unended = False
 
-class _Tail:
-    """Keeps the number of the last line seen, if no line break ends it."""
-
-    unended_line: int | None = None
-
-    def watch(self, blocks: Iterator[str]) -> Iterator[str]:
-        lines = 1
+    def watched() -> Iterator[str]:
+        nonlocal unended
         for block in blocks:
-            lines += block.count("\n")
-            self.unended_line = None if block.endswith("\n") else lines
+            unended = not block.endswith("\n")
             yield block
+
+    ends_broken = False
+    for chunk in parse(watched()):
+        ends_broken = bool(chunk.rejects) and chunk.rejects[-1].line > chunk.lines.max(initial=0)
+        yield chunk
+    if unended and ends_broken and just_modified(file):
+        raise FileNotReady("its last line is cut short and it has just changed; it may still be being written.")
 
 
 def _without_empty_rows(chunk: Chunk) -> Chunk:

@@ -31,7 +31,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     names = cells[index]
     if _is_data(names) and not set(map(fold, names)) & set(map(fold, options.named)):
         return Header([""] * max(width, len(names)), index)
-    return Header(names + [""] * (width - len(names)) * (widths[width] > 2), index + 1)
+    return Header(names + [""] * (min(width, len(rows[index])) - len(names)), index + 1)
 
 
 def _naming_row(rows: list[list[str]], options: ReadOptions) -> int | None:
@@ -47,7 +47,8 @@ def _first_full_row(rows: list[list[str]], width: int) -> int:
     for index, row in enumerate(rows):
         filled = sum(map(bool, row))
         below = rows[index + 1 : index + 4]
-        nearly_full = filled > max(2, width * 0.7) and not any(map(FIGURE.fullmatch, row))
+        on_figures = bool(below) and any(map(FIGURE.fullmatch, below[0])) and not any(map(FIGURE.fullmatch, row))
+        nearly_full = on_figures and filled > max(1, width / 2)
         if (nearly_full or (len(row) >= width and filled * 2 >= width)) and not _is_note(row, below):
             return index
     return next(index for index, row in enumerate(rows) if row)

@@ -55,7 +55,7 @@ class NumberSurvey:
         self.point_only += numbers.true_count - comma.true_count
         self.comma_only += numbers.true_count - point.true_count
         self.either = self.either or first_value(text.filter(pc.match_substring_regex(text, EITHER_MARK)))
-        self.codes |= pc.match_substring_regex(text, r"^(0\d+|[-+]?\d{19,})$").true_count > 0
+        self.codes |= pc.match_substring_regex(text, r"^(0\d+|[-+]?(9\d{18}|\d{20,}))$").true_count > 0
         self.fractions |= pc.match_substring_regex(text.filter(numbers), r"[eEiI]").true_count > 0
         self.fractions |= pc.ends_with(filled, "%").true_count > 0
 
@@ -90,7 +90,7 @@ def parse_numbers(cells: Cells, mark: str, target: pa.DataType) -> pa.Array:
     text = where(pc.match_substring_regex(text, PATTERNS[mark]), text)
     text = pc.replace_substring_regex(text, f"[{GROUP_MARK[mark]}{SPACES}]|^\\+", "")
     if pa.types.is_integer(target):
-        return where(pc.match_substring_regex(text, r"^-?\d{1,18}$"), text).cast(target)
+        return where(pc.match_substring_regex(text, r"^-?[1-8]?\d{1,18}$"), text).cast(target)
     values = pc.replace_substring(text, mark, ".").cast(target)
     return pc.if_else(pc.ends_with(cells.filled, "%"), pc.divide(values, 100.0), values)
 

@@ -22,5 +22,19 @@ def read_parquet(file: SourceFile) -> Iterator[Chunk]:
         first = 1
         size = min(CHUNK_ROWS, CHUNK_CELLS // max(1, reader.metadata.num_columns))
         for batch in reader.iter_batches(size, use_threads=False):
+            if first == 1:
+                empty = [place for place in range(batch.num_columns) if _is_empty(stream, batch, place)]
+            for place in empty:
+                batch = batch.set_column(place, batch.schema.names[place], pa.nulls(batch.num_rows))
             yield numbered(pa.Table.from_batches([batch]), first)
             first += batch.num_rows
+
+
+def _is_empty(stream: pa.NativeFile, first: pa.RecordBatch, place: int) -> bool:
+    """An empty column's type is often a writer's guess, and must not clash with that in other files."""
+    if first.column(place).null_count < first.num_rows:
+        return False
+    batches = parquet.ParquetFile(stream).iter_batches(
+        CHUNK_ROWS, columns=[first.schema.names[place]], use_threads=False
+    )
+    return all(column.null_count == len(column) for batch in batches for column in batch.columns)

@@ -18,7 +18,12 @@ def read_source(file: SourceFile, options: ReadOptions) -> Iterator[Chunk]:
     """The source's rows in chunks of one schema. An error can come after some chunks: keep none of them then."""
     try:
         stamp = None if file.database else current_stamp(file)
-        yield from conform(_named(open_table(file, options), file, options), options)
+        chunks = conform(_named(open_table(file, options), file, options), options)
+        if file.since or file.until:
+            from oddlot.warehouse.sources.database import within_range
+
+            chunks = (within_range(chunk, file, options) for chunk in chunks)
+        yield from chunks
         if stamp and stamp != current_stamp(file):
             raise FileNotReady("it changed while it was being read.")
     except OddlotError as error:

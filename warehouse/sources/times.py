@@ -132,6 +132,6 @@ def _readings(cells: Cells, forms: tuple[str, ...]) -> dict[str, Times]:
 def _read_as(text: pa.Array, form: str) -> Times:
     if "%" in form:
         return parse_format(text, form)
-    figures = where(pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?(e\+?\d+)?$"), text)
+    figures = where(pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?(e[-+]?\d+)?$"), text)
     numbers = np.asarray(pc.replace_substring(figures, ",", ".").cast(pa.float64()))
     return parse_excel(numbers) if form == "excel" else parse_epoch(numbers, form)

@@ -1,0 +1,145 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from oddlot.warehouse.errors import OddlotError
+from support.sources import read_text
+
+
+def column(folder, values, delimiter=",", **settings):
+    rows = "".join(f'{place}{delimiter}"{value}"\n' for place, value in enumerate(values))
+    return read_text(folder, f"n{delimiter}v\n{rows}", **settings)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["1", "-2", "+3"], [1, -2, 3]),
+        (["1,5", "1.234,25", "7"], [1.5, 1234.25, 7]),
+        (["1,234", "1,234,567"], [1234, 1234567]),
+        (["1\u00a0234,5", "2 000"], [1234.5, 2000]),
+        (["1'234.5", "12,34,567.5"], [1234.5, 1234567.5]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        (["1e3", "2E-1", "inf"], [1000, 0.2, float("inf")]),
+        (["12%", "50 %"], [0.12, 0.5]),
+        (["−5", "6-", "(7)", "8 €"], [-5, -6, -7, 8]),
+        (["1", "NA", "n/a", "NULL", "-", "#N/A", " ", "NaN"], [1, *[None] * 7]),
+        (["1.5", "NaN"], [1.5, None]),
+        (["01234", "99999"], ["01234", "99999"]),
+        (["12345678901234567890", "12345678901234567891"], ["12345678901234567890", "12345678901234567891"]),
+        (["1704067200000000001", "NA"], [1704067200000000001, None]),
+        (["NA", "DE", "N/A"], ["NA", "DE", None]),
+        (["Yes", "no", "TRUE", ""], [True, False, True, None]),
+        (["1.2.3", "1.2.4"], ["1.2.3", "1.2.4"]),
+    ],
+)
+def test_values_read_as_people_mean_them(tmp_path, values, expected):
+    read = column(tmp_path, values)
+    assert (read["v"], read.rejects) == (expected, [])
+
+
+def test_one_bad_number_among_thousands_is_a_reject_with_its_line(tmp_path):
+    read = column(tmp_path, [*(n / 4 for n in range(5000)), "11.0.1", 3])
+    assert (read.rows.num_rows, read.rejected_lines) == (5001, [5002])
+    assert read.rejects[0].reason == "v: '11.0.1' is not a number"
+
+
+def test_codes_that_are_mostly_digits_stay_text_unless_the_config_says_otherwise(tmp_path):
+    values = [*range(95), *["C12"] * 5]
+    assert column(tmp_path, values)["v"][0] == "0"
+    assert len(column(tmp_path, values, types={"v": "number"}).rejects) == 5
+    assert column(tmp_path, [1, 2], types={"v": "text"})["v"] == ["1", "2"]
+
+
+@pytest.mark.parametrize(("value", "delimiter"), [("1,234", ","), ("1,234", ";"), ("1.234", ";")])
+def test_an_ambiguous_mark_stops_and_names_the_setting(tmp_path, value, delimiter):
+    with pytest.raises(OddlotError, match=r"'v' is ambiguous.*read\.decimal"):
+        column(tmp_path, [value], delimiter)
+    assert column(tmp_path, [value], delimiter, decimal=value[1])["v"] == [1.234]
+
+
+def test_other_columns_settle_an_ambiguous_mark(tmp_path):
+    assert read_text(tmp_path, "a;b\n1.234;0,5\n")["a"] == [1234]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y/%m/%d %H:%M:%S.%f",
+        "%d/%m/%Y %H:%M:%S",
+        "%-m/%-d/%Y %-I:%M:%S %p",
+        "%m/%d/%y %H:%M:%S",
+        "%d.%m.%Y, %H:%M:%S",
+        "%d-%b-%y %H:%M:%S",
+        "%A, %B %-d, %Y %H:%M:%S",
+        "%Y%m%d%H%M%S",
+        "%Y%m%dT%H%M%S",
+    ],
+)
+def test_date_spellings_give_back_the_times_that_were_written(tmp_path, pattern):
+    chance = random.Random(pattern)
+    times = [datetime(2023, 1, 1) + timedelta(seconds=chance.randrange(10**8)) for _ in range(200)]
+    assert column(tmp_path, [time.strftime(pattern) for time in times], time="v")["v"] == times
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "2026-01-01T23:30Z",
+        "2026-01-02 05:00:00+05:30",
+        "2026-01-01 18:30:00 -0500",
+        "Thu, 01 Jan 2026 23:30:00 GMT",
+        "2026-01-01 23:30:00.000000000 UTC",
+        "1767310200",
+        "1767310200000",
+        "1767310200.0",
+        "1767310200000000000",
+    ],
+)
+def test_offsets_and_epoch_times_come_out_in_utc(tmp_path, value):
+    assert column(tmp_path, [value], time="v")["v"] == [datetime(2026, 1, 1, 23, 30, tzinfo=UTC)]
+
+
+def test_naive_times_among_offsets_are_local(tmp_path):
+    read = column(tmp_path, ["2026-01-01 12:00Z", "2026-01-01 13:00"], time="v", timezone="Europe/Berlin")
+    assert read["v"] == [datetime(2026, 1, 1, 12, tzinfo=UTC)] * 2
+
+
+@pytest.mark.parametrize(
+    "values", [["03/04/2026", "05/04/2026"], ["13/04/2026", "04/13/2026", "03/04/2026"], ["24/01/15", "24/01/16"]]
+)
+def test_ambiguous_dates_stop_and_name_the_column_and_setting(tmp_path, values):
+    with pytest.raises(OddlotError, match=r"data\.csv: column 'v' is ambiguous.*read\.date_format"):
+        column(tmp_path, values, time="v")
+
+
+@pytest.mark.parametrize(
+    ("value", "date_format"),
+    [("03/04/2026 00:00", "%d/%m/%Y"), ("04/03/2026", "%m/%d/%Y"), ("2026-093", "%Y-%j"), ("46115", "excel")],
+)
+def test_a_date_format_settles_the_reading(tmp_path, value, date_format):
+    assert column(tmp_path, [value], time="v", date_format=date_format)["v"] == [datetime(2026, 4, 3)]
+
+
+def test_impossible_and_empty_times_are_rejects(tmp_path):
+    read = column(tmp_path, ["2024-02-28", "2024-02-30", "", "2024-02-29", "9999-12-31"], time="v")
+    assert [reject.reason for reject in read.rejects] == ["v: '2024-02-30' is not a time", "v is empty"]
+    assert read.lines == [2, 5, 6]
+
+
+def test_a_time_column_of_something_else_is_refused(tmp_path):
+    with pytest.raises(OddlotError, match="do not read as times"):
+        column(tmp_path, ["red", "green"], time="v")
+
+
+def test_labels_are_one_zero_or_unknown(tmp_path):
+    read = column(tmp_path, ["1", "0", "Yes", "FALSE", "", "1.0", "NA", "maybe"], label="v")
+    assert (read["v"], read.rejected_lines) == ([1, 0, 1, 0, None, 1, None], [9])
+
+
+def test_keys_are_integers_only_when_nothing_is_lost(tmp_path):
+    assert column(tmp_path, ["7", "8"], key=("v",))["v"] == [7, 8]
+    read = column(tmp_path, ["7", "007", "1e3", ""], key=("v",))
+    assert (read["v"], read.rejected_lines) == (["7", "007", "1e3"], [5])
