@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from oddlot.detectors.account import Account
 from oddlot.detectors.arrays import Flags, Floats, Positions
-from oddlot.detectors.batch import Batch, Memory
+from oddlot.detectors.batch import ANOMALOUS, Batch, Memory
 from oddlot.detectors.epsilon import Policy, Tuning, choose_threshold
 from oddlot.detectors.errors import DetectorError, SettingError, suggestion
 from oddlot.detectors.evidence import Evidence, Ranking, Totals
@@ -26,6 +26,7 @@ from oddlot.detectors.inputs import as_batch
 from oddlot.detectors.stored import Stored
 from oddlot.detectors.summary import Summary
 from oddlot.detectors.tail import Tail
+from oddlot.detectors.trailing import check_trailing
 from oddlot.detectors.transforms import check_transforms
 
 PREPARATION_ROWS = 8192
@@ -53,6 +54,7 @@ class Detector(ABC):
                 object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
         check_transforms(self.transform)
         Grouping(tuple(self.segment), tuple(self.context), self.time, self.timezone)
+        check_trailing(self.trailing, self.time)
         self.check()
 
     def check(self) -> None:  # noqa: B027
@@ -161,7 +163,8 @@ class Model(Stored, ABC):
         policy = Policy() if alert_rate is None else Policy(alert_rate, use_labels=False)
         batch = self._batch(rows, labels)
         # Totals at an alert rate of 1 keep every row as evidence, so that every cut is exact.
-        return self.tune_on(self.evidence(batch, Totals(len(batch), 0, 1.0)), policy)
+        totals = Totals(len(batch), int(np.count_nonzero(batch.labels == ANOMALOUS)), 1.0)
+        return self.tune_on(self.evidence(batch, totals), policy)
 
     def score(self, rows: Any) -> Floats:
         return self.score_batch(self._batch(rows))

@@ -18,13 +18,15 @@ class Batch:
     """Rows with their labels (1 anomalous, 0 normal, -1 unknown).
 
     `ranks` are uniform hashes, distinct even for equal rows. Bounded samples keep the lowest, so they
-    merge and ignore row order. `past` holds the rows just before these, for detectors with memory.
+    merge and ignore row order. `past` holds the rows just before these, for detectors with memory,
+    and `past_labels` their labels, so that a window holding a labelled anomaly never trains.
     """
 
     table: pa.Table
     labels: Labels
     ranks: Ranks
     past: pa.Table | None = None
+    past_labels: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

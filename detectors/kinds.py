@@ -15,6 +15,13 @@ KINDS = {
     "auto": "Auto",
     "gaussian": "Gaussian",
     "mahalanobis": "Mahalanobis",
+    "iqr": "IQR",
+    "grubbs": "Grubbs",
+    "chi_squared": "ChiSquared",
+    "knn": "KNN",
+    "lof": "LOF",
+    "window": "Window",
+    "sequence": "Sequence",
 }
 
 

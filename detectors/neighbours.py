@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-BLOCK_CELLS = 1 << 20  # query-reference pairs held at once
+BLOCK_CELLS = 1_000_000  # query-reference pairs held at once; a power of two would thrash the cache
 SQUARABLE = 1e150
 
 
@@ -71,7 +71,7 @@ def _search_tree(queries: Floats, reference: Floats, k: int) -> tuple[Floats, In
 def _search_screened(queries: Floats, reference: Floats, k: int) -> tuple[Floats, Indices]:
     distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
     screen = _Screen(reference, k, np.float32)
-    for block in _blocks(len(queries), max(BLOCK_CELLS // len(reference), 64)):
+    for block in _blocks(len(queries), max(BLOCK_CELLS // len(reference), 72)):
         rows = queries[block]
         owners, candidates = screen.candidates(rows)
         if screen.precision is np.float32 and len(owners) > len(rows) * (4 * k + len(reference) // 64):
@@ -90,7 +90,7 @@ class _Screen:
         count, width = reference.shape
         self.k, self.count, self.precision = k, count, precision
         self.slack = (width + 8) * float(np.finfo(precision).eps)
-        self.depth = max(1, int(math.sqrt(count / k) / 1.5))
+        self.depth = math.isqrt(count // k)
         self.groups = -(-count // self.depth)
         self.exponent = 40 - math.frexp(np.abs(reference).max())[1]  # leaves room above and below for squares
         scaled = np.ldexp(reference, self.exponent)

@@ -15,7 +15,7 @@ import pyarrow as pa
 from oddlot.detectors.arrays import Flags, Floats, Labels, lowest
 from oddlot.detectors.base import PREPARATION_ROWS, Detector, Model, Preparation
 from oddlot.detectors.baselines import Baselines
-from oddlot.detectors.batch import ANOMALOUS, UNKNOWN, Batch
+from oddlot.detectors.batch import ANOMALOUS, UNKNOWN, Batch, Memory
 from oddlot.detectors.categories import Categories
 from oddlot.detectors.cells import Cells, GroupMoments
 from oddlot.detectors.columns import choose_columns
@@ -29,6 +29,7 @@ from oddlot.detectors.point_model import PointModel, block_rows
 from oddlot.detectors.reading import instants, numbers, texts
 from oddlot.detectors.scorer import Scorer, Training
 from oddlot.detectors.summary import Sample, Summary
+from oddlot.detectors.trailing import MIN_ROWS
 from oddlot.detectors.transforms import choose_transforms
 
 LARGEST = 1e150  # beyond this a square overflows, so such a value counts as infinite
@@ -54,7 +55,15 @@ class PointDetector(Detector):
 
         return PointModel(encoder, Gaussian().learn(training))
 
-    def prepare(self, sample: Batch) -> "PointPreparation":
+    @property
+    def memory(self) -> Memory:
+        return Memory(MIN_ROWS, self.trailing, tuple(self.segment)) if self.trailing else Memory()
+
+    def prepare(self, sample: Batch) -> Preparation:
+        if self.trailing:
+            from oddlot.detectors.lens_model import prepare_lens  # which fits this detector again, on what is left
+
+            return prepare_lens(self, sample)
         usable = sample.labels != ANOMALOUS
         if not usable.any():
             raise DetectorError("There are no training rows that are not labelled anomalous.")
