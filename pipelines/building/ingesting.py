@@ -1,0 +1,161 @@
+"""Bring the stored rows in line with the source."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from oddlot.pipelines.building.context import Build
+from oddlot.pipelines.planning.inputs import unassembled
+from oddlot.pipelines.steps.assemble import assemble
+from oddlot.pipelines.steps.ingest import Ingested, IngestTask, ingest
+from oddlot.pipelines.steps.layout import Layout
+from oddlot.warehouse import records
+from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.ledger import Changes
+from oddlot.warehouse.records import Fact, Piece, Replaced, Source, StoredProfile
+from oddlot.warehouse.sources import Database, FileNotReady, SourceFile, list_source
+
+FILES_PER_COMMIT = 500
+PARTITIONED = (records.Partition, StoredProfile, records.Validation, records.Check, records.Result, records.Episode)
+
+
+def ingest_source(build: Build, scope: range | None = None, *, force: bool = False) -> None:
+    """Read what changed. A file must be read to learn its partitions, so `scope` narrows only databases and `force`."""
+    build.store.create()
+    _recut_if_layout_changed(build)
+    files = list_files(build, scope)
+    if not files and not build.state.sources:
+        raise OddlotError(f"No files match the source {build.monitor.source!r} (looked from {build.project.base}).")
+    _read(build, [file for file in files if is_unread(build, file) or (force and _touches(build, file, scope))])
+    listed, changes = {file.name for file in files}, Changes()
+    for source in build.state.sources.values():
+        if source.present != (source.name in listed):
+            changes.put(replace(source, present=not source.present))
+    if isinstance(build.monitor.origin, Database) and scope is None and not build.tally.errors:
+        changes.put(*build.state.changed_facts(read_whole=_database_identity(build)))
+    build.state.commit(changes)
+    assemble_partitions(build)
+
+
+def list_files(build: Build, scope: range | None = None) -> list[SourceFile]:
+    monitor, project = build.monitor, build.project
+    since, until = _database_range(build, scope) if isinstance(monitor.origin, Database) else (None, None)
+    files = list_source(
+        monitor.origin,
+        project.base,
+        monitor.read_options,
+        since=since,
+        until=until,
+        s3_endpoint=project.config.s3_endpoint,
+        skip=project.home,
+    )
+    return [file for file in files if file.name != project.config_path.name]
+
+
+def is_unread(build: Build, file: SourceFile) -> bool:
+    known = build.state.sources.get(file.name)
+    return known is None or known.stamp != _stamp(build, file)
+
+
+def assemble_partitions(build: Build) -> None:
+    tasks, changes = unassembled(build.monitor, build.state), Changes()
+    for partition, profile in build.run("profile", partial(assemble, build.store), tasks):
+        changes.put(partition, StoredProfile(partition.ordinal, profile.dump()))
+        build.profiles[partition.ordinal] = profile
+        build.tally.rejected += partition.rejected
+    build.commit_inputs(changes)
+
+
+def _stamp(build: Build, file: SourceFile) -> str:
+    return f"{build.monitor.reading_digest} {file.stamp}"
+
+
+def _touches(build: Build, file: SourceFile, scope: range | None) -> bool:
+    return scope is None or any(ordinal in scope for ordinal in build.state.sources[file.name].covers)
+
+
+def _database_identity(build: Build) -> str:
+    source = build.monitor.origin
+    return f"{build.monitor.reading_digest} {build.monitor.start} {getattr(source, 'table', '')} {getattr(source, 'query', '')}"
+
+
+def _database_range(build: Build, scope: range | None) -> tuple[datetime | None, datetime | None]:
+    """Whole partitions: a backfill's and their history, else all of them once, and then the look-back."""
+    monitor, calendar = build.monitor, build.monitor.calendar
+    if history := build.plan.with_history(scope):
+        return calendar.start(history.start), calendar.start(history.stop)
+    if build.state.fact("read_whole") == _database_identity(build) and (held := build.plan.within(None)):
+        return calendar.start(calendar.ordinal(calendar.start(held[-1]) - monitor.lookback)), None
+    return (calendar.start(calendar.between(monitor.start, monitor.start)[0]) if monitor.start else None), None
+
+
+def _pieces_by_source(build: Build) -> dict[str, dict[int, Piece]]:
+    pieces: dict[str, dict[int, Piece]] = defaultdict(dict)
+    for piece in build.state.pieces.values():
+        pieces[piece.source][piece.ordinal] = piece
+    return pieces
+
+
+def _step(build: Build) -> partial[Ingested | OddlotError]:
+    return partial(ingest, build.store, Layout(build.monitor.calendar, build.monitor.read_options))
+
+
+def _read(build: Build, files: list[SourceFile]) -> None:
+    pieces, known, changes = _pieces_by_source(build), build.state.sources, Changes()
+    tasks = [IngestTask(f.name, _stamp(build, f), (f,), known.get(f.name), pieces[f.name]) for f in files]
+    for number, (task, outcome) in enumerate(zip(tasks, build.run("ingest", _step(build), tasks), strict=True), 1):
+        if isinstance(outcome, Ingested):
+            _accept(build, task, outcome, changes)
+        else:
+            (build.tally.remarks if isinstance(outcome, FileNotReady) else build.tally.errors).append(str(outcome))
+            failed = replace(task.previous or Source(task.name, "", True), stamp="", error=str(outcome))
+            changes.put(*[failed] * (failed != task.previous))
+        if number % FILES_PER_COMMIT == 0 or number == len(tasks):
+            build.state.commit(changes)
+            changes = Changes()
+
+
+def _accept(build: Build, task: IngestTask, ingested: Ingested, changes: Changes) -> None:
+    source, pieces = ingested.source, ingested.pieces
+    build.tally.files += 1
+    build.tally.rows += source.rows
+    build.tally.rejected += source.rejected
+    held_one = task.previous.covers if task.previous and len(task.previous.covers) == 1 else []
+    if not (source.rows or source.rejected or isinstance(build.monitor.origin, Database)):
+        pieces = [replace(task.previous_pieces[ordinal], file=None, rows=0, fingerprint="") for ordinal in held_one]
+    changes.put(source)
+    for piece in pieces:
+        old = task.previous_pieces.get(piece.ordinal)
+        if old != piece:
+            changes.put(piece)
+        if old and old.file and old.fingerprint != piece.fingerprint:
+            changes.put(Replaced(old.file, old.source, old.columns, build.now))
+
+
+def _recut_if_layout_changed(build: Build) -> None:
+    """New partitions, keys or times are cut from the stored rows, as their source may be long gone."""
+    state = build.state
+    changes = Changes().put(*state.changed_facts(layout=build.monitor.layout_digest))
+    if not changes.kinds:
+        return
+    stored = _pieces_by_source(build)
+    tasks = [IngestTask(name, "", _as_source_files(build, pieces)) for name, pieces in stored.items()]
+    for task, outcome in zip(tasks, build.run("recut", _step(build), tasks), strict=True):
+        if isinstance(outcome, OddlotError) or outcome.source.rejected:
+            cause = outcome if isinstance(outcome, OddlotError) else f"{outcome.source.rejected:,} rows would be lost"
+            raise OddlotError(
+                f"The stored rows of {task.name} do not fit the new `time`, `key` or `label`: {cause}. "
+                "Nothing was changed; restore the setting, or give the monitor a new name."
+            )
+        changes.put(replace(state.sources[task.name], covers=outcome.source.covers, first_time=None), *outcome.pieces)
+    changes.remove(Piece, state.pieces)
+    for kind in (*PARTITIONED, records.Status, records.Reported):
+        changes.remove(kind, {*state.partitions, *state.statuses})
+    build.commit_inputs(changes)
+
+
+def _as_source_files(build: Build, pieces: dict[int, Piece]) -> tuple[SourceFile, ...]:
+    urls = [build.store.url(piece.file) for _, piece in sorted(pieces.items()) if piece.file]
+    find = partial(list_source, base=build.project.base, options=build.monitor.read_options)
+    return tuple(find(url, s3_endpoint=build.project.config.s3_endpoint)[0] for url in urls)

@@ -1,0 +1,30 @@
+"""Validate the partitions whose own rows, or whose trailing partitions, changed."""
+
+from oddlot.pipelines.building.context import Build
+from oddlot.pipelines.steps.validate import conclude, validate
+from oddlot.pipelines.validation.suites import check_rows, out_of_bounds
+from oddlot.warehouse.ledger import Changes
+from oddlot.warehouse.records import Check, Validation
+
+PARTITIONS_PER_CALL = 1000
+
+
+def validate_partitions(build: Build, scope: range | None, *, force: bool = False) -> None:
+    plan = build.plan
+    stale = plan.unvalidated(scope)
+    if force:
+        stale |= {ordinal: plan.validation_inputs(ordinal) for ordinal in plan.within(scope)}
+    ordinals = sorted(stale)
+    for start in range(0, len(ordinals), PARTITIONS_PER_CALL):
+        trailing = {ordinal: plan.trailing(ordinal) for ordinal in ordinals[start : start + PARTITIONS_PER_CALL]}
+        profiles = build.load_profiles({*trailing, *(past for window in trailing.values() for past in window)})
+        changes = Changes().remove(Check, trailing)
+        for ordinal, checks in validate(build.monitor, trailing, profiles, out_of_bounds).items():
+            if build.monitor.expectations:
+                checks += check_rows(build.store, build.monitor.expectations, plan.filled[ordinal])
+            changes.put(conclude(ordinal, stale[ordinal], checks), *checks)
+            build.tally.validated.append(ordinal)
+            build.progress("validate", len(build.tally.validated), len(ordinals))
+        build.commit_inputs(changes)
+    if gone := build.state.validations.keys() - set(plan.within(None)):
+        build.commit_inputs(Changes().remove(Validation, gone).remove(Check, gone))

@@ -1,0 +1,39 @@
+"""Each partition's pieces and labels, and whether its merged rows still reflect them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from oddlot.pipelines.calendar import Calendar
+from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.steps.assemble import AssembleTask
+from oddlot.warehouse.digest import digest
+from oddlot.warehouse.records import Label, Piece
+from oddlot.warehouse.state import State
+
+
+def labels_by_partition(calendar: Calendar, labels: Iterable[Label], held: set[int]) -> dict[int, tuple[Label, ...]]:
+    placed: dict[int, list[Label]] = defaultdict(list)
+    for label in sorted(labels, key=lambda label: label.label_id):
+        covered = calendar.covering(label.starts_at, label.ends_at)
+        for ordinal in covered if len(covered) < len(held) else filter(covered.__contains__, held):
+            placed[ordinal].append(label)
+    return {ordinal: tuple(found) for ordinal, found in placed.items()}
+
+
+def labels_digest(labels: tuple[Label, ...]) -> str:
+    return digest([(label.label_id, label.is_anomaly) for label in labels]) if labels else ""
+
+
+def unassembled(monitor: Monitor, state: State) -> list[AssembleTask]:
+    pieces: dict[int, list[Piece]] = defaultdict(list)
+    # Where files disagree, one that still exists beats one that is gone, and then the later name wins.
+    for piece in sorted(state.pieces.values(), key=lambda p: (state.sources[p.source].present, p.source), reverse=True):
+        pieces[piece.ordinal].append(piece)
+    labels = labels_by_partition(monitor.calendar, state.labels.values(), set(pieces))
+    tasks = []
+    for ordinal, own in sorted(pieces.items()):
+        own_labels = labels.get(ordinal, ())
+        inputs = digest([(piece.source, piece.file) for piece in own], labels_digest(own_labels))
+        if (stored := state.partitions.get(ordinal)) is None or stored.inputs != inputs:
+            tasks.append(AssembleTask(ordinal, own[0].partition_key, inputs, tuple(own), own_labels, bool(monitor.key)))
+    return tasks

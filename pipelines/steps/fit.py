@@ -1,0 +1,87 @@
+"""Fit: choose features and transforms from samples, summarise each training partition, and merge."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.base import Detector, Model, Preparation
+from oddlot.detectors.batch import Memory
+from oddlot.detectors.errors import DetectorError
+from oddlot.detectors.kinds import load_model
+from oddlot.detectors.summary import Summary
+from oddlot.pipelines.steps.rows import UNKNOWN, Kinds, Part, as_batch, read_part
+from oddlot.warehouse import columns as col
+from oddlot.warehouse.store import Store
+
+SAMPLE_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    file: str
+    train_rows: int
+
+
+@lru_cache(maxsize=256)
+def _sample(store: Store, file: str) -> pa.Table:
+    return store.read(file)
+
+
+@lru_cache(maxsize=8)
+def stored_model(store: Store, file: str) -> Model:
+    return load_model(store.read_text(file))
+
+
+def prepare(store: Store, detector: Detector, task: tuple[Sequence[Part], Kinds]) -> Preparation | DetectorError:
+    parts, kinds = task
+    total = sum(part.rows for part in parts)
+    # Samples are in hash order, so any head of one is a fair sample too.
+    heads = [
+        _sample(store, part.partition.sample_file or "").slice(0, -(-SAMPLE_ROWS * part.rows // total)) for part in parts
+    ]
+    if any(head.schema != heads[0].schema for head in heads):
+        heads = [_with_kinds(head, kinds) for head in heads]
+    batch = as_batch(col.stack(heads).combine_chunks(), None, kinds)
+    hidden = np.repeat([part.hides_labels for part in parts], [len(head) for head in heads])
+    try:
+        return detector.prepare(replace(batch, labels=np.where(hidden, np.int8(UNKNOWN), batch.labels)))
+    except DetectorError as error:
+        return error
+
+
+def _with_kinds(sample: pa.Table, kinds: Kinds) -> pa.Table:
+    conformed = col.conform(sample, kinds)
+    return conformed.append_column(col.LABEL, sample[col.LABEL]).append_column(col.HASH, sample[col.HASH])
+
+
+def summarise(
+    store: Store, memory: Memory, task: tuple[Part, Mapping[str, tuple[Preparation, Kinds]]]
+) -> dict[str, Summary | DetectorError]:
+    """Read a partition once for all the summaries that are wanted of it."""
+    part, wanted = task
+    columns = [name for _, kinds in wanted.values() for name in kinds]
+    summaries: dict[str, Summary] = {}
+    try:
+        for table, past in read_part(store, part, memory, columns):
+            for key, (preparation, kinds) in wanted.items():
+                summary = preparation.summarise(as_batch(table, past, kinds))
+                summaries[key] = Summary.merge([summaries[key], summary]) if key in summaries else summary
+    except DetectorError as error:
+        return dict.fromkeys(wanted, error)
+    return {**summaries}
+
+
+def fit(store: Store, task: tuple[Preparation, Sequence[Summary | DetectorError]]) -> Fitted | DetectorError:
+    preparation, summaries = task
+    if errors := [summary for summary in summaries if isinstance(summary, DetectorError)]:
+        return errors[0]
+    try:
+        merged = Summary.merge([summary for summary in summaries if isinstance(summary, Summary)])
+        model = preparation.fit(merged)
+    except DetectorError as error:
+        return error
+    return Fitted(model, store.write_text("model", model.dump()), int(merged.count))

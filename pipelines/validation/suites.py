@@ -1,0 +1,103 @@
+"""Great Expectations suites: one over the statistics of many partitions, and the user's own over rows."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+
+from oddlot.pipelines.config import suggest
+from oddlot.pipelines.settings import Expectation
+from oddlot.warehouse import columns as col
+from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.records import Check, Partition
+from oddlot.warehouse.store import Store
+
+
+@cache
+def load_great_expectations() -> Any:
+    """Imported late, as it takes seconds."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    with warnings.catch_warnings(action="ignore"):
+        import great_expectations
+
+    return great_expectations
+
+
+@cache
+def _frames() -> Any:
+    context = load_great_expectations().get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}
+    return context.data_sources.add_pandas("oddlot").add_dataframe_asset("rows").add_batch_definition_whole_dataframe("all")
+
+
+def _validate(table: pa.Table, expectations: Sequence[Any], result_format: object) -> list[Any]:
+    batch = _frames().get_batch({"dataframe": table.to_pandas()})
+    suite = load_great_expectations().ExpectationSuite(name="oddlot", expectations=expectations)
+    return list(batch.validate(suite, result_format=result_format).results)
+
+
+def out_of_bounds(statistics: pa.Table) -> set[int]:
+    """The positions of rows whose `observed` is not between their `low` and `high`."""
+    at_least = load_great_expectations().expectations.ExpectColumnPairValuesAToBeGreaterThanB
+    pairs = [("observed", "low"), ("high", "observed")]
+    suite = [at_least(column_A=a, column_B=b, or_equal=True, ignore_row_if="neither") for a, b in pairs]
+    results = _validate(statistics, suite, {"result_format": "COMPLETE", "return_unexpected_index_query": False})
+    return {int(position) for result in results for position in result.result["unexpected_index_list"]}
+
+
+def check_rows(store: Store, wanted: Sequence[Expectation], partition: Partition) -> list[Check]:
+    built = [_build(expectation, position) for position, expectation in enumerate(wanted)]
+    columns = _columns_named(wanted) or list(col.kinds_in(partition.columns))
+    checks = []
+    for result in _validate(store.read(partition.file or "", columns), built, "BASIC"):
+        expectation = wanted[result.expectation_config.meta["position"]]
+        observed = result.result.get("observed_value", result.result.get("unexpected_count"))
+        column = (expectation.model_extra or {}).get("column")
+        checks.append(
+            Check(
+                ordinal=partition.ordinal,
+                partition_key=partition.partition_key,
+                expectation=expectation.type,
+                column_name=column,
+                success=bool(result.success),
+                blocking=expectation.blocking,
+                observed=float(observed) if isinstance(observed, int | float) else None,
+                low=None,
+                high=None,
+                detail=None if result.success else f"{expectation.type}{f' on {column}' * bool(column)}: {_why(result)}",
+            )
+        )
+    return checks
+
+
+def _build(expectation: Expectation, position: int) -> Any:
+    load_great_expectations()
+    from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
+
+    known, key = list_registered_expectation_implementations(), f"expectations.{position}"
+    if expectation.type not in known:
+        raise OddlotError(f"{key}.type: {expectation.type!r} is not an expectation.{suggest(expectation.type, known)}")
+    try:
+        return get_expectation_impl(expectation.type)(**(expectation.model_extra or {}), meta={"position": position})
+    except (ValueError, TypeError) as error:
+        raise OddlotError(f"{key}: {' '.join(str(error).split())}") from None
+
+
+def _columns_named(wanted: Sequence[Expectation]) -> list[str]:
+    """The columns to read, or none where an expectation may look at any."""
+    arguments = [expectation.model_extra or {} for expectation in wanted]
+    if all("column" in each and "row_condition" not in each for each in arguments):
+        return list({each["column"] for each in arguments})
+    return []
+
+
+def _why(result: Any) -> str:
+    if "unexpected_count" in result.result:
+        return f"{result.result['unexpected_count']:,} rows do not meet it"
+    if "observed_value" in result.result:
+        return f"found {result.result['observed_value']}"
+    errors = [each for each in [result.exception_info, *result.exception_info.values()] if hasattr(each, "get")]
+    return next((str(each["exception_message"]) for each in errors if each.get("exception_message")), "not met")

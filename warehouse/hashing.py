@@ -1,0 +1,102 @@
+"""Row hashes that ignore column order, storage type and empty columns.
+
+Default row keys, and so users' labels, rest on these values: they are part of the storage format.
+"""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from oddlot.warehouse.columns import OTHER, TEXT, kind_of
+
+Hashes = NDArray[np.uint64]
+
+BLOCK_ROWS = 1 << 16
+LARGEST_EXACT_FLOAT = 1 << 53
+
+
+def mix(values: Hashes) -> Hashes:
+    """Spread every input bit over the word, in place."""
+    values ^= values >> np.uint64(32)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(29)
+    values *= np.uint64(0x94D049BB133111EB)
+    return values
+
+
+def hash_rows(table: pa.Table) -> Hashes:
+    total = np.zeros(len(table), np.uint64)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count == len(column):
+            continue
+        salt = np.uint64(int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest()))
+        words, absent = _words(column)
+        for start in range(0, len(words), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            terms = mix(words[block] ^ salt)
+            if absent is not None:
+                terms[absent[block]] = 0
+            total[block] += terms
+    return mix(total)
+
+
+def _words(column: pa.ChunkedArray) -> tuple[Hashes, NDArray[np.bool_] | None]:
+    """Each value as 64 bits, and where there is no value."""
+    absent = column.is_null().to_numpy() if column.null_count else None
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        moments = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+        return moments.fill_null(0).to_numpy().view(np.uint64), absent
+    if kind_of(column.type) == OTHER:
+        return _text_words(pa.chunked_array([[str(value) for value in column.to_pylist()]])), absent
+    if kind_of(column.type) == TEXT:
+        return _text_words(column.fill_null("")), absent
+    numbers = column.cast(pa.float64(), safe=False).to_numpy()
+    words = numbers.view(np.uint64)
+    if pa.types.is_integer(column.type) and (large := np.abs(numbers) >= LARGEST_EXACT_FLOAT).any():
+        words = np.where(large, column.fill_null(0).to_numpy().astype(np.uint64), words)
+    missing = np.isnan(numbers)
+    return words, missing if missing.any() else None
+
+
+def _text_words(column: pa.ChunkedArray) -> Hashes:
+    from pandas.util import hash_array
+
+    encoded = pc.dictionary_encode(column.cast(pa.large_string()).combine_chunks())
+    distinct: Hashes = hash_array(encoded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+    words: Hashes = distinct[encoded.indices.to_numpy()]
+    return words
+
+
+def occurrences(hashes: Hashes) -> NDArray[np.uint64]:
+    """For each value, how many equal ones came before it."""
+    ordered = np.sort(hashes)
+    counts = np.zeros(len(hashes), np.uint64)
+    repeated = ordered[1:] == ordered[:-1]
+    if repeated.any():
+        position = np.arange(len(hashes))
+        first = np.maximum.accumulate(np.where(np.r_[False, repeated], 0, position))
+        counts[np.argsort(hashes, kind="stable")] = position - first
+    return counts
+
+
+def distinguish(hashes: Hashes) -> Hashes:
+    """Give equal rows different hashes, by their occurrence number; the first keeps its own."""
+    counts = occurrences(hashes)
+    return hashes + mix(counts) if counts.any() else hashes
+
+
+def as_text(hashes: Hashes) -> pa.Array:
+    digits = pa.py_buffer(hashes.astype(">u8").tobytes().hex().encode())
+    return pa.Array.from_buffers(pa.binary(16), len(hashes), [None, digits]).cast(pa.binary()).cast(pa.string())
+
+
+def content_sum(hashes: Hashes, labels: NDArray[np.int8]) -> int:
+    """Changes with any value or label, and not with the order of rows."""
+    return int(mix(hashes + labels.astype(np.uint64)).sum())
+
+
+def order_sum(hashes: Hashes, positions: NDArray[np.int64]) -> int:
+    return int(mix(hashes ^ positions.astype(np.uint64)).sum())

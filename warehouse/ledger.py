@@ -1,0 +1,148 @@
+"""The private database of what was ingested, fitted and scored.
+
+DuckDB allows one writer and no reader beside it, so every use is short and holds a file lock.
+"""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from filelock import BaseFileLock, FileLock
+
+from oddlot.warehouse.engine import Connection, connect, identifier, literal
+from oddlot.warehouse.migrations import migrate
+from oddlot.warehouse.records import Notice, Record, Reported, Retired, StoredSummary
+
+R = TypeVar("R", bound=Record)
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Changes to these never show in the published warehouse.
+UNPUBLISHED = (Notice, Reported, Retired, StoredSummary)
+
+
+@dataclasses.dataclass
+class Changes:
+    """What one transaction writes. Writing a key replaces all records that had it."""
+
+    written: dict[type[Record], list[Record]] = dataclasses.field(default_factory=lambda: defaultdict(list))
+    removed: dict[type[Record], set[Any]] = dataclasses.field(default_factory=lambda: defaultdict(set))
+    bulk: dict[type[Record], list[pa.Table]] = dataclasses.field(default_factory=lambda: defaultdict(list))
+
+    def put(self, *records: Record) -> "Changes":
+        for record in records:
+            self.written[type(record)].append(record)
+        return self
+
+    def put_table(self, kind: type[Record], table: pa.Table) -> None:
+        """For records too many to make an object of each."""
+        if len(table):
+            self.bulk[kind].append(table)
+
+    def remove(self, kind: type[Record], keys: Iterable[Any]) -> "Changes":
+        for key in keys:
+            self.removed[kind].add(key)
+        return self
+
+    @property
+    def kinds(self) -> set[type[Record]]:
+        return {*self.written, *self.removed, *self.bulk}
+
+
+class Ledger:
+    def __init__(self, home: Path) -> None:
+        self.path = home / "ledger.duckdb"
+        self._lock = FileLock(home / "ledger.lock", poll_interval=0.01)
+        self._is_current = False
+
+    def locked(self) -> BaseFileLock:
+        return self._lock
+
+    @contextmanager
+    def open(self, *, write: bool = False) -> Iterator[Connection]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._lock:
+            if not self._is_current:
+                migrate(self.path)
+                self._is_current = True
+            with connect(self.path, read_only=not write) as connection:
+                yield connection
+
+    def fetch(self, monitor: str, kind: type[R], keys: Iterable[Any] | None = None) -> list[R]:
+        with self.open() as connection:
+            return select(connection, monitor, kind, keys)
+
+    def commit(self, monitor: str, changes: Changes) -> None:
+        if not changes.kinds:
+            return
+        with self.open(write=True) as connection:
+            connection.begin()
+            for kind in changes.kinds:
+                _apply(connection, monitor, kind, changes)
+            if not changes.kinds.issubset(UNPUBLISHED):
+                _advance_revision(connection, monitor)
+            connection.commit()
+
+
+def select(connection: Connection, monitor: str, kind: type[R], keys: Iterable[Any] | None = None) -> list[R]:
+    # Times travel as numbers: DuckDB's own conversion needs pytz and is slow.
+    names, times = _fields(kind)
+    columns = ", ".join(f"epoch_us({name})" if name in times else identifier(name) for name in names)
+    rows = connection.execute(f"SELECT {columns} FROM {kind.table} WHERE {_owned(monitor, kind, keys)}").fetchall()
+    if not times:
+        return [kind(*row) for row in rows]
+    is_time = [name in times for name in names]
+    return [kind(*(moment(v) if timed else v for v, timed in zip(row, is_time, strict=True))) for row in rows]
+
+
+def moment(microseconds: int) -> datetime:
+    return EPOCH + timedelta(microseconds=microseconds)
+
+
+def microseconds(time: datetime) -> int:
+    return (time - EPOCH) // timedelta(microseconds=1)
+
+
+@cache
+def _fields(kind: type[Record]) -> tuple[list[str], set[str]]:
+    fields = dataclasses.fields(kind)
+    return [field.name for field in fields], {field.name for field in fields if field.type is datetime}
+
+
+def _owned(monitor: str, kind: type[Record], keys: Iterable[Any] | None) -> str:
+    condition = f"monitor = {literal(monitor)}"
+    if keys is None:
+        return condition
+    listed = ", ".join(literal(key) if isinstance(key, str) else str(int(key)) for key in keys)
+    return f"{condition} AND {kind.key} IN ({listed or 'NULL'})"
+
+
+def _as_table(kind: type[Record], records: Sequence[Record]) -> pa.Table:
+    return pa.table({name: [getattr(record, name) for record in records] for name in _fields(kind)[0]})
+
+
+def _apply(connection: Connection, monitor: str, kind: type[Record], changes: Changes) -> None:
+    if removed := changes.removed.get(kind):
+        connection.execute(f"DELETE FROM {kind.table} WHERE {_owned(monitor, kind, removed)}")
+    tables = list(changes.bulk.get(kind, []))
+    if records := changes.written.get(kind):
+        tables.append(_as_table(kind, records))
+    if tables:
+        connection.register("incoming", pa.concat_tables(tables, promote_options="permissive").combine_chunks())
+        connection.execute(
+            f"DELETE FROM {kind.table} WHERE monitor = {literal(monitor)} "
+            f"AND {kind.key} IN (SELECT {kind.key} FROM incoming); "
+            f"INSERT INTO {kind.table} BY NAME SELECT {literal(monitor)} AS monitor, * FROM incoming"
+        )
+        connection.unregister("incoming")
+
+
+def _advance_revision(connection: Connection, monitor: str) -> None:
+    name = literal(monitor)
+    if not connection.execute(f"UPDATE revisions SET revision = revision + 1 WHERE monitor = {name}").fetchall()[0][0]:
+        connection.execute(f"INSERT INTO revisions (monitor, revision) VALUES ({name}, 1)")

@@ -1,0 +1,203 @@
+"""Immutable bulk files, in a folder or on S3.
+
+A file is named by its content and appears whole or not at all, so readers never see one change and a
+rerun that computes the same thing takes no more space.
+"""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.fs as pafs
+import pyarrow.parquet as pq
+
+from oddlot.warehouse.columns import LINE, PARTITION, TEXT, kind_of
+from oddlot.warehouse.engine import Connection
+from oddlot.warehouse.sources import s3_filesystem
+
+BATCH_ROWS = 1 << 18
+UNFINISHED = "unfinished-"
+
+
+def flush_to_disk(path: Path | str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@dataclass(frozen=True)
+class Store:
+    root: str
+    s3_endpoint: str | None = None
+    # Set for trial runs: new files go to this local folder, and the root is only read.
+    scratch: str | None = None
+
+    def within(self, folder: str) -> "Store":
+        return Store(f"{self.root}/{folder}", self.s3_endpoint, self.scratch and f"{self.scratch}/{folder}")
+
+    def register_with(self, connection: Connection) -> None:
+        """Let DuckDB read the files. Its own S3 support is an extension that it would have to download."""
+        if self.root.startswith("s3://"):
+            from fsspec.implementations.arrow import ArrowFSWrapper
+
+            connection.register_filesystem(type("S3", (ArrowFSWrapper,), {"protocol": "s3"})(self._remote))
+
+    def url(self, name: str) -> str:
+        return name if name.startswith("/") else f"{self.root}/{name}"
+
+    @cached_property
+    def _remote(self) -> pafs.FileSystem:
+        return s3_filesystem(self.s3_endpoint)
+
+    def _locate(self, name: str) -> tuple[pafs.FileSystem, str]:
+        url = self.url(name)
+        return (self._remote, url.removeprefix("s3://")) if url.startswith("s3://") else (pafs.LocalFileSystem(), url)
+
+    def _named(self, name: str) -> str:
+        return f"{self.scratch}/{name}" if self.scratch else name
+
+    def create(self) -> None:
+        filesystem, path = self._locate(self._named(""))
+        filesystem.create_dir(path.rstrip("/"))
+
+    def _open(self, name: str) -> pq.ParquetFile:
+        filesystem, path = self._locate(name)
+        return pq.ParquetFile(filesystem.open_input_file(path))
+
+    def schema(self, name: str) -> pa.Schema:
+        return self._open(name).schema_arrow
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        return self._open(name).read(columns, use_threads=False)
+
+    def batches(self, name: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """Row groups in order. Columns that the file lacks are left out."""
+        file = self._open(name)
+        for group in range(file.num_row_groups):
+            yield file.read_row_group(group, columns, use_threads=False)
+
+    def read_text(self, name: str) -> str:
+        filesystem, path = self._locate(name)
+        with filesystem.open_input_stream(path) as stream:
+            return str(stream.read(), "utf-8")
+
+    def write_text(self, prefix: str, text: str) -> str:
+        with self._draft() as draft:
+            filesystem, path = self._locate(draft)
+            with filesystem.open_output_stream(path) as stream:
+                stream.write(text.encode())
+            return self.keep(draft, f"{prefix}-{hashlib.sha256(text.encode()).hexdigest()[:24]}.json")
+
+    def write(self, prefix: str, table: pa.Table) -> str:
+        with self.writer() as writer:
+            writer.add(table)
+            return writer.finish(prefix)
+
+    @contextmanager
+    def writer(self) -> Iterator["TableWriter"]:
+        with self._draft() as draft:
+            writer = TableWriter(self, draft)
+            try:
+                yield writer
+            finally:
+                with suppress(OSError):
+                    writer.close()
+
+    @contextmanager
+    def _draft(self) -> Iterator[str]:
+        name = self._named(UNFINISHED + uuid.uuid4().hex)
+        try:
+            yield name
+        except BaseException:
+            with suppress(OSError):
+                self.delete(name)
+            raise
+
+    def keep(self, draft: str, name: str) -> str:
+        name = self._named(name)
+        (filesystem, source), (_, target) = self._locate(draft), self._locate(name)
+        new, old = filesystem.get_file_info([source, target])
+        if new.size == old.size:
+            filesystem.delete_file(source)
+            return name
+        if isinstance(filesystem, pafs.LocalFileSystem) and not self.scratch:
+            flush_to_disk(source)
+        filesystem.move(source, target)
+        return name
+
+    def checksum(self, name: str) -> str:
+        filesystem, path = self._locate(name)
+        total = hashlib.sha256()
+        with filesystem.open_input_stream(path) as stream:
+            while block := stream.read(1 << 22):
+                total.update(block)
+        return total.hexdigest()[:24]
+
+    def open_for_writing(self, name: str) -> pa.NativeFile:
+        filesystem, path = self._locate(name)
+        return filesystem.open_output_stream(path, buffer_size=1 << 20)
+
+    def names(self) -> list[str]:
+        filesystem, path = self._locate("")
+        return [info.base_name for info in filesystem.get_file_info(pafs.FileSelector(path, allow_not_found=True))]
+
+    def delete(self, name: str) -> None:
+        filesystem, path = self._locate(name)
+        filesystem.delete_file(path)
+
+
+class TableWriter:
+    """Streams tables of one schema into a Parquet file with full row groups."""
+
+    def __init__(self, store: Store, draft: str) -> None:
+        self._store, self._draft = store, draft
+        self._waiting: list[pa.Table] = []
+        self._waiting_rows = 0
+        self._file: tuple[pq.ParquetWriter, pa.NativeFile] | None = None
+
+    def add(self, table: pa.Table) -> None:
+        self._waiting.append(table)
+        self._waiting_rows += len(table)
+        if self._waiting_rows >= BATCH_ROWS // 2:
+            self._flush()
+
+    def finish(self, prefix: str, identity: str | None = None) -> str:
+        """Name the file by `identity`, which must determine its content, or else by a checksum."""
+        self._flush()
+        self.close()
+        return self._store.keep(self._draft, f"{prefix}-{identity or self._store.checksum(self._draft)}.parquet")
+
+    def close(self) -> None:
+        parts, self._file = self._file or (), None
+        for part in parts:
+            part.close()
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        table = pa.concat_tables(self._waiting)
+        self._waiting, self._waiting_rows = [], 0
+        if self._file is None:
+            stream = self._store.open_for_writing(self._draft)
+            self._file = pq.ParquetWriter(stream, table.schema, **_encoding(table)), stream
+        # Wide rows get shorter groups, as each group is later held whole.
+        self._file[0].write_table(table, row_group_size=min(BATCH_ROWS, (1 << 23) // table.num_columns))
+
+
+def _encoding(table: pa.Table) -> dict[str, object]:
+    """Text repeats and shrinks well; compressing numbers costs more time than it saves."""
+    text = [field.name for field in table.schema if kind_of(field.type) == TEXT or pa.types.is_dictionary(field.type)]
+    return {
+        "use_dictionary": text,
+        "compression": dict.fromkeys(text, "snappy"),
+        "column_encoding": {LINE: "DELTA_BINARY_PACKED"},
+        "write_statistics": [name for name in (PARTITION, "partition_key") if name in text],
+    }

@@ -1,0 +1,78 @@
+-- The published tables of the monitor named by the variable `monitor`. docs/tables.md describes them.
+
+CREATE TABLE partitions AS
+SELECT s.partition_key, s.status, s.detail, coalesce(p.rows, 0) AS row_count, nullif(p.fingerprint, '') AS fingerprint,
+    v.outcome AS validation, nullif(v.detail, '') AS validation_detail,
+    CASE WHEN r.scores_file NOT NULL THEN r.model_id END AS model_id,
+    CASE WHEN r.scores_file NOT NULL THEN r.flagged END AS anomalies,
+    CASE WHEN r.scores_file NOT NULL THEN r.unscored END AS unscored,
+    coalesce(p.copies, 0) AS copies, coalesce(p.sources, []) AS sources
+FROM ledger.statuses s
+LEFT JOIN ledger.partitions p USING (monitor, ordinal)
+LEFT JOIN ledger.validations v USING (monitor, ordinal)
+LEFT JOIN ledger.results r USING (monitor, ordinal)
+WHERE monitor = getvariable('monitor') ORDER BY ordinal;
+
+CREATE TABLE sources AS
+SELECT name AS file, present, rows AS row_count, rejected, error
+FROM ledger.sources WHERE monitor = getvariable('monitor') ORDER BY name;
+
+CREATE TABLE validations AS
+SELECT * EXCLUDE (monitor, ordinal) FROM ledger.checks WHERE monitor = getvariable('monitor');
+
+CREATE TABLE models AS
+SELECT model_id, detector, model_id IN (SELECT model_id FROM partitions WHERE model_id NOT NULL) AS is_current,
+    first_partition, train_start, train_end, validate_start, validate_end, train_rows, validation_rows,
+    validation_anomalies, threshold, CASE WHEN detector = 'gaussian' THEN exp(least(-threshold, 700)) END AS epsilon,
+    method, note, precision, recall, f1, chance_rate, settings, columns, left_out, fit_id, file, created_at
+FROM ledger.models WHERE monitor = getvariable('monitor') ORDER BY first_partition, created_at;
+
+CREATE TABLE parameters AS
+SELECT * EXCLUDE (monitor) FROM ledger.parameters WHERE monitor = getvariable('monitor');
+
+CREATE TABLE lineage AS
+SELECT model_id, partition_key, role, fingerprint, nullif(labels, '') AS labels_fingerprint, sources
+FROM ledger.lineage WHERE monitor = getvariable('monitor');
+
+CREATE TABLE labels AS
+SELECT row_key, starts_at, CASE WHEN row_key IS NULL THEN ends_at END AS ends_at, is_anomaly, note, labelled_at,
+    row_key NOT NULL AND label_id NOT IN (
+        SELECT unnest(found_labels) FROM ledger.partitions WHERE monitor = getvariable('monitor')
+    ) AS row_is_gone
+FROM ledger.labels WHERE monitor = getvariable('monitor') ORDER BY starts_at, row_key;
+
+CREATE TABLE verdict_changes AS
+SELECT * EXCLUDE (monitor, change_id) REPLACE (nullif(new_model_id, '') AS new_model_id)
+FROM ledger.verdict_changes WHERE monitor = getvariable('monitor');
+
+-- An episode continues the incident before it in its segment if it starts while that one is still open.
+CREATE TABLE episodes AS
+WITH marked AS (
+    SELECT *, coalesce(started_at > max(open_until) OVER (
+        PARTITION BY segment ORDER BY started_at ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    ), true) AS opens
+    FROM ledger.episodes WHERE monitor = getvariable('monitor')
+)
+SELECT *, left(md5(segment || epoch_us(max(started_at) FILTER (opens) OVER (PARTITION BY segment ORDER BY started_at))), 10)
+    AS incident_id
+FROM marked;
+
+CREATE TABLE incidents AS
+SELECT incident_id, min(started_at) AS started_at, max(ended_at) AS ended_at, nullif(segment, '') AS segment,
+    sum(rows)::BIGINT AS row_count, max(peak_score) AS peak_score, first(evidence ORDER BY peak_score DESC, started_at) AS evidence,
+    first(reason ORDER BY peak_score DESC, started_at) AS reason,
+    first(peak_row_key ORDER BY peak_score DESC, started_at) AS peak_row_key,
+    first(partition_key ORDER BY peak_score DESC, started_at) AS partition_key,
+    arg_min(partition_key, ordinal) AS first_partition, arg_max(partition_key, ordinal) AS last_partition
+FROM episodes GROUP BY incident_id, segment ORDER BY started_at, segment;
+
+CREATE TABLE anomalies AS
+SELECT f.* EXCLUDE (__oddlot_segment), m.threshold, m.model_id, e.incident_id
+FROM flagged f
+JOIN partitions p ON p.partition_key = f.partition_key
+JOIN models m ON m.model_id = p.model_id
+LEFT JOIN episodes e ON e.partition_key = f.partition_key AND f.event_time BETWEEN e.started_at AND e.ended_at
+    AND e.segment IN ('', f.__oddlot_segment)
+ORDER BY f.event_time, f.row_key;
+
+DROP TABLE episodes;
