@@ -118,16 +118,19 @@ def _variances(groups: GroupMoments, rounding: Floats) -> Floats:
     typical = ratio((weights * logs).sum(axis=0), weights.sum(axis=0))
     departure = logs - typical
     trust = _trust(departure, noise, varies, freedom / 2 * (np.expm1(departure) - departure))
-    shrunk = np.exp(typical + trust * (departure + noise))
+    shrunk = np.exp(typical + trust * (departure + np.minimum(noise, 2)))
     repeats = np.maximum(groups.count - 1, 0)
     # A lone row says nothing of spread, and equal rows say more the more there are.
     pooled = np.where(repeats.any(axis=0), ratio(groups.squares.sum(axis=0), repeats.sum(axis=0)), 1)
     fallback = np.where(repeats > 0, np.minimum(np.exp(typical), pooled), pooled)
-    return np.where(varies, shrunk, np.maximum(fallback, 1e-6) * _PRIOR_ROWS / (_PRIOR_ROWS + repeats))
+    fallback = np.maximum(fallback, 1e-6) * _PRIOR_ROWS / (_PRIOR_ROWS + repeats)
+    return np.asarray(np.where(varies, shrunk, fallback))
 
 
 def _trust(departure: Floats, noise: Floats, seen: Flags, evidence: Floats) -> Floats:
     """How much of a group's departure is real, judged by all groups unless its own `evidence` (nats) is ample."""
-    between = ratio(((departure**2 - noise) * seen).sum(axis=0), seen.sum(axis=0) * 1.0)
+    rough = ratio((departure**2 * seen).sum(axis=0), seen.sum(axis=0) * 1.0)
+    weights = seen / (noise + rough) ** 2
+    between = ratio(((departure**2 - noise) * weights).sum(axis=0), weights.sum(axis=0))
     signal = np.maximum(between, departure**2 * (evidence > _SURE))
-    return signal / (signal + noise)
+    return ratio(signal, signal + noise)

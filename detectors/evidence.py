@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.arrays import Flags, Floats, Labels
+from oddlot.detectors.arrays import Flags, Floats, Labels, Positions
 from oddlot.detectors.batch import ANOMALOUS, UNKNOWN, Batch
 from oddlot.detectors.errors import DetectorError
 
@@ -112,6 +112,11 @@ class Evidence:
         if len(others) > self.top:
             others.partition(-self.top - 1)
             floor = max(floor, float(others[-self.top - 1]))
-        rows = np.flatnonzero(scored & (anomalous | self.sampled | (self.scores > floor)))
+        kept = scored & (anomalous | self.sampled | (self.scores > floor))
+        return replace(self.take(np.flatnonzero(kept)), floor=floor)
+
+    def take(self, rows: Positions) -> "Evidence":
         table = None if self.table is None else self.table.take(rows)
-        return Evidence(self.scores[rows], self.labels[rows], self.sampled[rows], self.others, self.top, floor, table)
+        return replace(
+            self, scores=self.scores[rows], labels=self.labels[rows], sampled=self.sampled[rows], table=table
+        )

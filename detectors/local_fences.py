@@ -83,4 +83,4 @@ def _standardised(levels: Sequence[_Levels], keys: Sequence[Positions], values: 
         rows = locate(level.keys, key)
         middle = np.where(np.isnan(level.middle[rows]), middle, level.middle[rows])
         spread = np.where(np.isnan(level.spread[rows]), spread, level.spread[rows])
-    return (values - middle) / spread
+    return np.asarray((values - middle) / spread)

@@ -44,7 +44,7 @@ class Moments(Stored):
     @property
     def constant(self) -> Flags:
         """True also where values differ by rounding alone."""
-        return np.logical_or(self.high - self.low <= 1e-15 * np.abs(self.mean), self.squares == 0)
+        return np.asarray((self.high - self.low <= 1e-15 * np.abs(self.mean)) | (self.squares == 0))
 
     @property
     def centre(self) -> Floats:

@@ -19,7 +19,7 @@ _EMPTY = Account("not scored: every feature is missing", ())
 
 
 def point_accounts(encoder: Encoder, table: pa.Table, encoded: Encoded, shares: Floats, odd: Flags) -> list[Account]:
-    """`odd` marks rows over the threshold. `shares` has a column for each numeric feature and then each categorical one."""
+    """`odd` marks rows over the threshold. `shares` has a column for each feature, numeric ones first."""
     shares = ratio(shares, shares.sum(axis=1, keepdims=True))
     order = np.argsort(-shares, axis=1, kind="stable")[:, :MAX_CONTRIBUTIONS]
     shares = np.take_along_axis(shares, order, axis=1)

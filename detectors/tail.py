@@ -44,10 +44,13 @@ class Tail(Stored):
         shape = self.shape + min(self.shape, 1.5 * self.shape_error)
         return Tail(self.start, self.share, shape, self.scale * (1 + 1 / math.sqrt(self.rows)), self.rows)
 
-    def chance(self, scores: Floats) -> Floats:
+    def nats(self, scores: Floats) -> Floats:
+        """-log of the share of the tail that lies beyond each score."""
         excess = np.maximum(scores - self.start, 0) / self.scale
-        nats = np.log1p(self.shape * excess) / self.shape if self.shape else excess
-        return np.where(scores <= self.start, 1.0, self.share * np.exp(-nats))
+        return np.log1p(self.shape * excess) / self.shape if self.shape else excess
+
+    def chance(self, scores: Floats) -> Floats:
+        return np.where(scores <= self.start, 1.0, self.share * np.exp(-self.nats(scores)))
 
     def level(self, share: float) -> float:
         """The score that this share of normal rows exceed."""

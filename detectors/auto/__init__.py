@@ -1,0 +1,5 @@
+"""The default detector: an unsupervised score, and a learned one beside it where there are labels."""
+
+from oddlot.detectors.auto.model import Auto
+
+__all__ = ["Auto"]

@@ -1,0 +1,85 @@
+"""The learned score: which deviations mattered in the labelled validation rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddlot.detectors.arrays import Flags, Floats, Positions, product, row_sums
+from oddlot.detectors.auto.logistic import fit_logistic
+from oddlot.detectors.auto.terms import Landmarks, levels
+from oddlot.detectors.stored import Stored
+
+FOLDS = 4
+MAX_TERMS = 600
+_PENALTY = 2.5
+_PRIOR_ON_BLEND = 1.0
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows in time order, or else in random order. Each stands for `weights` rows."""
+
+    terms: Floats
+    odd: Flags
+    weights: Floats
+    width: int
+
+    def folds(self) -> Positions:
+        """Stretches with equal numbers of anomalies, so that one incident seldom vouches for itself."""
+        return np.where(self.odd, _stretches(self.odd), _stretches(~self.odd))
+
+
+@dataclass(frozen=True)
+class Learned(Stored):
+    """The log odds that a row is like the labelled anomalies."""
+
+    intercept: float
+    coefficients: Floats
+    landmarks: Landmarks
+    landmark_weights: Floats
+
+    @staticmethod
+    def fit(examples: Examples, folds: Positions) -> tuple["Learned", list["Learned"]]:
+        """The score fitted on all examples, and one fitted without each fold."""
+        odd, weights, places = examples.odd, examples.weights, levels(examples.terms, examples.width)
+        landmarks = Landmarks.learn(places[odd], places[~odd])
+        basis, used = landmarks.basis, _most_telling(examples)
+        design = np.column_stack([np.ones(len(odd)), examples.terms[:, used], landmarks.closeness(places) @ basis])
+        penalty, prior = np.full(design.shape[1], _PENALTY), np.zeros(design.shape[1])
+        penalty[0], prior[1:][: len(used)] = 1e-3, _PRIOR_ON_BLEND * (used == 3 * examples.width)
+
+        def learned(found: Floats) -> Learned:
+            coefficients = np.zeros(examples.terms.shape[1])
+            coefficients[used] = found[1 : 1 + len(used)]
+            return Learned(float(found[0]), coefficients, landmarks, basis @ found[1 + len(used) :])
+
+        start = np.concatenate([[np.log(weights[odd].sum() / weights[~odd].sum())], np.zeros(len(prior) - 1)])
+        whole = fit_logistic(design, odd, weights, penalty, prior, start)
+        partial = [fit_logistic(design, odd, weights * (folds != fold), penalty, prior, whole) for fold in range(FOLDS)]
+        return learned(whole), [learned(found) for found in partial]
+
+    def score(self, terms: Floats) -> Floats:
+        closeness = self.landmarks.closeness(levels(terms, self.landmarks.rows.shape[1]))
+        linear = product(terms, self.coefficients[:, None])[:, 0]
+        closeness *= self.landmark_weights
+        return self.intercept + linear + row_sums(closeness)
+
+    def shares(self, terms: Floats) -> Floats:
+        """How much each feature's own terms raise the score."""
+        width = self.landmarks.rows.shape[1]
+        own = (terms * self.coefficients)[:, : 3 * width].reshape(len(terms), 3, width)
+        return np.maximum(own[:, 0] + own[:, 1] + own[:, 2], 0.0)
+
+
+def _stretches(members: Flags) -> Positions:
+    return np.asarray(np.maximum(np.cumsum(members) - 1, 0) * FOLDS // max(int(members.sum()), 1))
+
+
+def _most_telling(examples: Examples) -> Positions:
+    """On very wide rows, only the per-feature terms whose mean differs most between the classes."""
+    terms, odd = examples.terms, examples.odd
+    if terms.shape[1] <= MAX_TERMS:
+        return np.arange(terms.shape[1])
+    contrast = np.abs(terms[odd].mean(axis=0) - terms[~odd].mean(axis=0))
+    contrast[3 * examples.width :] = np.inf
+    return np.sort(np.argsort(-contrast)[:MAX_TERMS])
