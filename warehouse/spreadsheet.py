@@ -1,7 +1,7 @@
 """CSV that a spreadsheet opens safely: text never becomes a formula, and numbers stay numbers."""
 
 import json
-from typing import BinaryIO
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,13 +10,12 @@ FORMULA = r"^\s*[=+@-]|^[\t\r]"
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
-def write_csv(batches: pa.RecordBatchReader, stream: BinaryIO) -> None:
-    stream.write(",".join(_fields(pa.array(batches.schema.names, pa.string())).to_pylist()).encode() + b"\n")
+def csv_blocks(batches: pa.RecordBatchReader) -> Iterator[str]:
+    yield ",".join(_fields(pa.array(batches.schema.names, pa.string())).to_pylist()) + "\n"
     for batch in batches:
-        if batch.num_rows:
-            fields = [_fields(column) for column in batch.columns]
-            lines = pc.binary_join_element_wise(*fields, ",", null_handling="replace")
-            stream.write("\n".join(line or '""' for line in lines.to_pylist()).encode() + b"\n")
+        fields = [_fields(column) for column in batch.columns]
+        lines = pc.binary_join_element_wise(*fields, ",", null_handling="replace")
+        yield "".join((line or '""') + "\n" for line in lines.to_pylist())
 
 
 def as_text(values: pa.Array) -> pa.Array:

@@ -27,29 +27,26 @@ def printable(text: str) -> str:
 
 
 def print_table(table: "pa.Table", format: Format) -> None:
-    {Format.TABLE: _print_grid, Format.CSV: _print_csv, Format.JSON: _print_json}[format](table)
+    print_rows(table.to_reader(max_chunksize=65_536), format)
 
 
-def _print_csv(table: "pa.Table") -> None:
-    import io
+def print_rows(rows: "pa.RecordBatchReader", format: Format) -> None:
+    {Format.TABLE: _print_grid, Format.CSV: _print_csv, Format.JSON: _print_json}[format](rows)
 
-    from oddlot.warehouse.spreadsheet import write_csv
 
-    sys.stdout.flush()
-    if sys.stdout.isatty():
-        write_csv(table.to_reader(), held := io.BytesIO())
-        sys.stdout.write(printable(held.getvalue().decode()))
-    else:
-        write_csv(table.to_reader(max_chunksize=65_536), sys.stdout.buffer)
+def _print_csv(rows: "pa.RecordBatchReader") -> None:
+    from oddlot.warehouse.spreadsheet import csv_blocks
+
+    for block in csv_blocks(rows):
+        sys.stdout.write(printable(block) if sys.stdout.isatty() else block)
     sys.stdout.flush()
 
 
-def _print_json(table: "pa.Table") -> None:
-    rows = (row for batch in table.to_batches(max_chunksize=65_536) for row in batch.to_pylist())
+def _print_json(rows: "pa.RecordBatchReader") -> None:
     sys.stdout.write("[")
-    for place, row in enumerate(rows):
+    for place, row in enumerate(row for batch in rows for row in batch.to_pylist()):
         sys.stdout.write((",\n " if place else "") + json.dumps(_json_value(row)))
-    print("]")
+    print("]", flush=True)
 
 
 def _json_value(value: object) -> object:
@@ -70,7 +67,7 @@ def _json_value(value: object) -> object:
     return str(value)
 
 
-def _print_grid(table: "pa.Table") -> None:
+def _print_grid(rows: "pa.RecordBatchReader") -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -78,6 +75,7 @@ def _print_grid(table: "pa.Table") -> None:
 
     from oddlot.warehouse.spreadsheet import is_number
 
+    table = rows.read_all()
     console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH, highlight=False)
     names = [printable(name) for name in table.column_names]
     columns = [_shown(column.combine_chunks()) for column in table.columns]

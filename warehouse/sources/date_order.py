@@ -16,10 +16,11 @@ def shared_date_format(files: Iterable[SourceFile], column: str, options: ReadOp
     survey = TimeSurvey(tuple(ORDERS))
     for file in files:
         for chunk in read_source(file, as_text):
-            if column in chunk.rows.column_names:
-                cells = Cells(chunk.rows[column])
-                if not survey.filled and not re.match(r"\D*\d\d?[-/.]\d\d?[-/.]", first_value(cells.filled)):
-                    return None
-                survey.add(cells)
+            if column not in chunk.rows.column_names:
+                return None
+            cells = Cells(chunk.rows[column])
+            if not survey.filled and not re.match(r"\D*\d\d?[-/.]\d\d?[-/.]", first_value(cells.filled)):
+                return None
+            survey.add(cells)
     survey.check(column)
     return ORDERS[survey.best] if survey.filled else None

@@ -47,7 +47,7 @@ def _open_text(file: SourceFile, options: ReadOptions) -> RawTable:
     if start := re.match(r'\s*(\[\s*)?\{\s*["}]', head):
         from oddlot.warehouse.sources.json_lines import array_as_lines, read_json_lines
 
-        lines = (lambda: array_as_lines(blocks())) if start[1] else blocks
+        lines: Callable[[], Iterator[str]] = (lambda: array_as_lines(blocks())) if start[1] else blocks
         return RawTable(lambda: _read_whole_lines(file, lines(), partial(read_json_lines, lines)), lambda _: True)
     layout = find_layout(head, file.name, options)
     if not layout.names:

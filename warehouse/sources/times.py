@@ -12,6 +12,7 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.cells import Cells, count, first_value, where
 from oddlot.warehouse.sources.dates import (
     EPOCH_UNITS,
+    MONTHS,
     NAIVE,
     Times,
     WrittenDates,
@@ -23,7 +24,9 @@ from oddlot.warehouse.sources.dates import (
 ABSOLUTE = pa.timestamp("us", "UTC")
 ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
 ORDER_IN_FORMAT = re.compile(r"%-?([dmy])[-/. ]%-?([dm])[-/. ]%-?([dyY])(?![^ T])")
-DATE_LIKE = r"(?i)^(\d{4}-\d\d-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|.*\d.*\b(19|20)\d\d\b|\d\d?[- ][a-z]{3}[- ]\d\d)"
+DATE_LIKE = r"(?i)^(\d{4}-\d\d-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|\d{8}[t ]\d|" + (
+    rf"(\w+,? )?(\d\d?\w*[-/. ]+)?({'|'.join(MONTHS)})[a-z]*[-/., ]+\d)"
+)
 
 
 @dataclass
@@ -108,7 +111,7 @@ def time_forms(date_format: str | None) -> tuple[str, ...]:
 
 
 def looks_like_dates(text: pa.Array) -> bool:
-    return bool(pc.all(pc.match_substring_regex(text, DATE_LIKE)).as_py())
+    return bool(pc.sum(pc.match_substring_regex(text, DATE_LIKE)).as_py() >= 0.8 * len(text))
 
 
 def _is_iso(cells: Cells, forms: tuple[str, ...]) -> bool:
