@@ -7,8 +7,8 @@ score of the runs that end at it, plus that for repeats. A whole sequence takes 
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +17,12 @@ from oddlot.detectors.account import Account, Contribution
 from oddlot.detectors.arrays import Floats, Positions, ratio
 from oddlot.detectors.base import Model
 from oddlot.detectors.batch import ANOMALOUS, Batch
+from oddlot.detectors.epsilon import Policy
 from oddlot.detectors.event_counts import Bags, excess_scores, usual_repeats
 from oddlot.detectors.events import Events, as_event_rows
-from oddlot.detectors.evidence import Evidence, Totals
+from oddlot.detectors.evidence import Evidence, Ranking, Totals
 from oddlot.detectors.stored import Stored
+from oddlot.detectors.tail import normal_rows
 from oddlot.detectors.tally import Tally
 
 UNSEEN = 0.01
@@ -95,6 +97,23 @@ class SequenceModel(Model):
         if events.timeline:  # the runs that follow a labelled anomaly hold it too, so they are not normal
             scores[events.timeline.follows_anomaly(self.reading.length) & (batch.labels != ANOMALOUS)] = np.nan
         return Evidence.of(scores, batch, totals)
+
+    def cut(self, ranking: Ranking, policy: Policy) -> Self:
+        """Scores come in steps, so a tail model must not lift the threshold past the next one. And unless an alert
+        rate is asked for, ordinary runs are not flagged just to fill one."""
+        model = super().cut(ranking, policy)
+        assert model.tuning
+        method, threshold = model.tuning.method, model.threshold
+        if method == "tail":
+            threshold = min(threshold, max(float(normal_rows(ranking, self.usual_limit).scores[0]), ODD))
+        if method in ("tail", "alert_rate") and policy.use_labels:
+            threshold = max(threshold, ODD)
+        if threshold == model.threshold:
+            return model
+        moved = super().cut(ranking, Policy(score=threshold))
+        assert moved.tuning
+        note = f"{model.tuning.note}, and the threshold is moved to part ordinary runs from rare ones"
+        return replace(moved, tuning=replace(moved.tuning, method=method, note=note))
 
     def account(self, batch: Batch, rows: Positions) -> list[Account]:
         events = self.reading.events(batch)
