@@ -58,10 +58,9 @@ class IQR(PointDetector):
 
 def _quartiles(sample: Points) -> tuple[Floats, Floats]:
     """Of each feature's present values, interpolated as NumPy does; `nanquantile` takes many times as long."""
-    missing = np.zeros(sample.z.shape, bool) if sample.missing is None else sample.missing
-    ordered = np.sort(np.where(missing, np.inf, sample.z), axis=0)
-    ordered[np.isinf(ordered)] = 0
-    places = np.outer([0.25, 0.75], np.maximum((~missing).sum(axis=0) - 1, 0))
+    ordered = np.sort(sample.z if sample.missing is None else np.where(sample.missing, np.nan, sample.z), axis=0)
+    present = len(ordered) - np.isnan(ordered).sum(axis=0)
+    places = np.outer([0.25, 0.75], np.maximum(present - 1, 0))
     below, above = (np.take_along_axis(ordered, step(places).astype(np.intp), axis=0) for step in (np.floor, np.ceil))
-    lower, upper = below + (above - below) * (places % 1)
+    lower, upper = np.nan_to_num(below + (above - below) * (places % 1))
     return lower, upper

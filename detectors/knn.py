@@ -11,7 +11,7 @@ import numpy as np
 
 from oddlot.detectors.arrays import Floats
 from oddlot.detectors.errors import SettingError
-from oddlot.detectors.neighbours import nearest
+from oddlot.detectors.neighbours import Neighbours, nearest
 from oddlot.detectors.point import PointDetector
 from oddlot.detectors.scorer import Points, Scorer, Training
 
@@ -22,6 +22,10 @@ class NeighbourScorer(Scorer):
     k: int
 
     @cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.reference, self.k)
+
+    @cached_property
     def threshold(self) -> float:
         """Half as far again past the median as the 99th percentile of training rows, each left out in turn."""
         distances = nearest(self.reference[:1024], self.reference, min(self.k + 1, len(self.reference)))[0][:, -1]
@@ -29,10 +33,10 @@ class NeighbourScorer(Scorer):
         return max(float(high + (high - middle) / 2), 1e-3)
 
     def score(self, points: Points) -> Floats:
-        return nearest(points.z, self.reference, self.k)[0][:, -1]
+        return self.neighbours.nearest(points.z)[0][:, -1]
 
     def shares(self, points: Points) -> Floats:
-        _, neighbours = nearest(points.z, self.reference, self.k)
+        _, neighbours = self.neighbours.nearest(points.z)
         return sum(((points.z - self.reference[rows]) ** 2 for rows in neighbours.T), np.zeros(points.z.shape))
 
 

@@ -27,7 +27,7 @@ class FactorScorer(NeighbourScorer):
         return 1.5
 
     def score(self, points: Points) -> Floats:
-        distances, neighbours = nearest(points.z, self.reference, self.k)
+        distances, neighbours = self.neighbours.nearest(points.z)
         return row_sums(self.densities[neighbours]) / self.k / _density(distances, neighbours, self.radii)
 
 

@@ -6,18 +6,19 @@ reference row, with a margin that covers its rounding, and the few that remain a
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from oddlot.detectors.arrays import Floats, Positions
 
 BLOCK_CELLS = 1_000_000  # query-reference pairs held at once; a power of two would thrash the cache
 SQUARABLE = 1e150
 
 
-def nearest(queries: Floats, reference: Floats, k: int) -> tuple[Floats, Indices]:
+def nearest(queries: Floats, reference: Floats, k: int) -> tuple[Floats, Positions]:
     """Euclidean distances to, and positions of, the `k` reference rows nearest to each query, nearest first.
 
     Both results have shape (queries, k). Neither depends on the other queries, even where distances tie.
@@ -26,17 +27,76 @@ def nearest(queries: Floats, reference: Floats, k: int) -> tuple[Floats, Indices
     >>> nearest(np.array([[0.0, 0.0]]), np.array([[3.0, 4.0], [0.0, 1.0]]), k=2)
     (array([[1., 5.]]), array([[1, 0]]))
     """
-    queries, reference = np.ascontiguousarray(queries, np.float64), np.ascontiguousarray(reference, np.float64)
-    if not 1 <= k <= len(reference):
-        raise ValueError(f"k must be between 1 and the {len(reference)} reference rows, not {k}")
-    if not np.isfinite(reference).all():
-        raise ValueError("reference rows must be finite")
-    kept = _without_spare_copies(reference, k)
-    distances, indices = _search(queries, reference[kept], k)
-    return distances, kept[indices]
+    return Neighbours(reference, k).nearest(queries)
 
 
-def _without_spare_copies(reference: Floats, k: int) -> Indices:
+class Neighbours:
+    """Reference rows made ready for many calls of `nearest`."""
+
+    def __init__(self, reference: Floats, k: int) -> None:
+        reference = np.ascontiguousarray(reference, np.float64)
+        if not 1 <= k <= len(reference):
+            raise ValueError(f"k must be between 1 and the {len(reference)} reference rows, not {k}")
+        largest = np.abs(reference).max()
+        if not np.isfinite(largest):
+            raise ValueError("reference rows must be finite")
+        self._k, self._kept = k, _without_spare_copies(reference, k)
+        self._rows = reference if len(self._kept) == len(reference) else reference[self._kept]
+        self._tree_wins = len(self._rows) >= 4 ** (reference.shape[1] + 1) and largest < SQUARABLE
+
+    def nearest(self, queries: Floats) -> tuple[Floats, Positions]:
+        queries, k = np.ascontiguousarray(queries, np.float64), self._k
+        search = self._search_tree if self._tree_wins else self._search_screened
+        if queries.min(initial=0) > -SQUARABLE and queries.max(initial=0) < SQUARABLE:
+            distances, indices = search(queries)
+        else:
+            size = np.abs(queries).max(axis=1)
+            distances, indices = np.repeat(size[:, None], k, axis=1), np.tile(np.arange(k), (len(queries), 1))
+            ordinary, huge = size < SQUARABLE, (size >= SQUARABLE) & np.isfinite(size)
+            distances[ordinary], indices[ordinary] = search(queries[ordinary])
+            distances[huge], indices[huge] = self._search_screened(queries[huge])
+        return distances, self._kept[indices]
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self._rows, leafsize=16, balanced_tree=False)
+
+    @cached_property
+    def _coarse_screen(self) -> "_Screen":
+        return _Screen(self._rows, self._k, np.float32)
+
+    @cached_property
+    def _fine_screen(self) -> "_Screen":
+        return _Screen(self._rows, self._k, np.float64)
+
+    def _search_tree(self, queries: Floats) -> tuple[Floats, Positions]:
+        # In strips, each query takes nearly the path of the last, which the processor then predicts.
+        order = np.argsort(queries[:, 0])
+        for strip in _blocks(len(order), 1 + math.isqrt(8 * len(order))):
+            order[strip] = order[strip][np.argsort(queries[order[strip], -1])]
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        distances, indices = self._tree.query(queries.take(order, axis=0), self._k)
+        return distances.reshape(-1, self._k).take(back, axis=0), indices.reshape(-1, self._k).take(back, axis=0)
+
+    def _search_screened(self, queries: Floats) -> tuple[Floats, Positions]:
+        k, reference, screen = self._k, self._rows, self._coarse_screen
+        distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        for block in _blocks(len(queries), max(BLOCK_CELLS // max(len(reference), reference.shape[1]), 72)):
+            rows = queries[block]
+            owners, candidates = screen.candidates(rows)
+            if screen.precision is np.float32 and len(owners) > len(rows) * (4 * k + len(reference) // 64):
+                screen = self._fine_screen  # these rows lie closer together than float32 can tell
+                owners, candidates = screen.candidates(rows)
+            measured = _measure(rows, owners, reference, candidates)
+            best = _smallest_per_owner(measured, owners, k)
+            distances[block], indices[block] = measured[best], candidates[best]
+        return distances, indices
+
+
+def _without_spare_copies(reference: Floats, k: int) -> Positions:
     """Only `k` copies of a row can be neighbours; more would tie with them and slow every search."""
     checksums = np.sort(reference.view(np.uint64).sum(axis=1))
     if not (checksums[k:] == checksums[:-k]).any():
@@ -44,43 +104,6 @@ def _without_spare_copies(reference: Floats, k: int) -> Indices:
     order = np.lexsort(reference.T)
     rows = reference[order]
     return np.sort(np.concatenate([order[:k], order[k:][(rows[k:] != rows[:-k]).any(axis=1)]]))
-
-
-def _search(queries: Floats, reference: Floats, k: int) -> tuple[Floats, Indices]:
-    tree_wins = len(reference) >= 4 ** (reference.shape[1] + 1) and np.abs(reference).max() < SQUARABLE
-    search = _search_tree if tree_wins else _search_screened
-    if np.abs(queries).max(initial=0) < SQUARABLE:
-        return search(queries, reference, k)
-    size = np.abs(queries).max(axis=1)
-    distances, indices = np.repeat(size[:, None], k, axis=1), np.tile(np.arange(k), (len(queries), 1))
-    for rows, method in ((size < SQUARABLE, search), ((size >= SQUARABLE) & np.isfinite(size), _search_screened)):
-        distances[rows], indices[rows] = method(queries[rows], reference, k)
-    return distances, indices
-
-
-def _search_tree(queries: Floats, reference: Floats, k: int) -> tuple[Floats, Indices]:
-    from scipy.spatial import KDTree
-
-    tree = KDTree(reference, leafsize=16, balanced_tree=False)
-    order = np.argsort(queries[:, 0])  # queries that are close reuse the same cached nodes
-    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
-    distances[order], indices[order] = (part.reshape(-1, k) for part in tree.query(queries[order], k))
-    return distances, indices
-
-
-def _search_screened(queries: Floats, reference: Floats, k: int) -> tuple[Floats, Indices]:
-    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
-    screen = _Screen(reference, k, np.float32)
-    for block in _blocks(len(queries), max(BLOCK_CELLS // len(reference), 72)):
-        rows = queries[block]
-        owners, candidates = screen.candidates(rows)
-        if screen.precision is np.float32 and len(owners) > len(rows) * (4 * k + len(reference) // 64):
-            screen = _Screen(reference, k, np.float64)  # these rows lie closer together than float32 can tell
-            owners, candidates = screen.candidates(rows)
-        measured = _measure(rows, owners, reference, candidates)
-        best = _smallest_per_owner(measured, owners, k)
-        distances[block], indices[block] = measured[best], candidates[best]
-    return distances, indices
 
 
 class _Screen:
@@ -92,8 +115,9 @@ class _Screen:
         self.slack = (width + 8) * float(np.finfo(precision).eps)
         self.depth = math.isqrt(count // k)
         self.groups = -(-count // self.depth)
-        self.exponent = 40 - math.frexp(np.abs(reference).max())[1]  # leaves room above and below for squares
-        scaled = np.ldexp(reference, self.exponent)
+        # A power of two scales exactly, and this one leaves room above and below for squares.
+        self.scale = 2.0 ** min(40 - math.frexp(np.abs(reference).max())[1], 1000)
+        scaled = reference * self.scale
         self.centre = np.sort(scaled[:: 1 + count // 64], axis=0)[count // (1 + count // 64) // 2]
         scaled -= self.centre
         self.terms = np.zeros((self.depth * self.groups, width + 1), precision)
@@ -101,7 +125,7 @@ class _Screen:
         self.terms[:count, width] = (1 - self.slack) * np.einsum("ij,ij->i", scaled, scaled)
         self.terms[count:, width] = np.finfo(precision).max
 
-    def candidates(self, queries: Floats) -> tuple[Indices, Indices]:
+    def candidates(self, queries: Floats) -> tuple[Positions, Positions]:
         """(query, reference row) pairs, by query, that include every row as near as the query's k-th nearest."""
         points, norms, in_range = self._place(queries)
         bounds = (self.terms @ points.T).reshape(self.depth, -1)  # less |q|², which is the same down a column
@@ -117,7 +141,8 @@ class _Screen:
 
     def _place(self, queries: Floats) -> tuple[NDArray[np.floating], Floats, NDArray[np.bool_]]:
         with np.errstate(over="ignore"):
-            scaled = np.ldexp(queries, self.exponent) - self.centre
+            scaled = queries * self.scale
+            scaled -= self.centre
             norms = np.einsum("ij,ij->i", scaled, scaled)
         in_range = norms < 1e35
         scaled[~in_range], norms[~in_range] = 0, 0
@@ -126,7 +151,7 @@ class _Screen:
         return points, norms, in_range
 
 
-def _measure(queries: Floats, owners: Indices, reference: Floats, candidates: Indices) -> Floats:
+def _measure(queries: Floats, owners: Positions, reference: Floats, candidates: Positions) -> Floats:
     distances = np.empty(len(owners))
     with np.errstate(over="ignore"):
         for block in _blocks(len(owners), 1 + 32_768 // reference.shape[1]):
@@ -140,7 +165,7 @@ def _measure(queries: Floats, owners: Indices, reference: Floats, candidates: In
     return distances
 
 
-def _smallest_per_owner(values: Floats, owners: Indices, k: int) -> Indices:
+def _smallest_per_owner(values: Floats, owners: Positions, k: int) -> Positions:
     """Positions of each owner's `k` smallest values. Owners are sorted, and each has at least `k`."""
     counts = np.bincount(owners)
     starts = np.cumsum(counts) - counts

@@ -7,7 +7,7 @@ manner of Hubert, Rousseeuw and Verdonck (2012), so it draws no random numbers.
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from oddlot.detectors.arrays import Floats
 
 KEPT_SHARE = 0.975
 RIDGE = 1e-9

@@ -21,7 +21,7 @@ from oddlot.detectors.timeline import entity_columns
 class Window(Detector):
     """`detector` is a point detector, its kind, or a mapping of `kind` and options.
 
-    >>> scores = Window(size=3).fit([1, 2, 3] * 5).score([1, 2, 3, 1, 3])
+    >>> scores = Window(size=3).fit([1, 2, 3] * 9).score([1, 2, 3, 1, 3])
     >>> (scores > 0).tolist()
     [False, False, False, False, True]
     """
