@@ -1,5 +1,6 @@
 """Results go to stdout and remarks to stderr. Users' text is never read as markup or as terminal escapes."""
 
+import io
 import json
 import math
 import re
@@ -31,6 +32,8 @@ def print_table(table: "pa.Table", format: Format) -> None:
 
 
 def print_rows(rows: "pa.RecordBatchReader", format: Format) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # data is UTF-8 in any locale
+        sys.stdout.reconfigure(encoding=None if format is Format.TABLE else "utf-8", errors="backslashreplace")
     {Format.TABLE: _print_grid, Format.CSV: _print_csv, Format.JSON: _print_json}[format](rows)
 
 

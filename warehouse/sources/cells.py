@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 # The second group could be real words (NA is Namibia), so they count as missing only among numbers, times and labels.
 NEVER_WORDS = ["", "n/a", "#n/a", "null", "(null)", "<null>", "\\n", "nan", "<na>", "nat"]
 MISSING = [*NEVER_WORDS, "na", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "?", "."]
+PADDING = " \t\r\n\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
 GLANCE = 32
 
 
@@ -17,7 +18,7 @@ class Cells:
 
     @cached_property
     def stripped(self) -> pa.Array:
-        return pc.utf8_trim_whitespace(self.values.cast(pa.string()))
+        return pc.utf8_trim(self.values.cast(pa.string()), PADDING)
 
     @cached_property
     def filled(self) -> pa.Array:
@@ -31,10 +32,19 @@ class Cells:
     @cached_property
     def plain_numbers(self) -> pa.Array | None:
         """The values, if all are numbers as a program writes them. Most columns are settled by this one cast."""
-        numbers = cast_all(self.values, pa.int64(), pa.float64())
-        if numbers is not None and (missing := pc.is_nan(numbers)).true_count:
-            return where(pc.invert(missing), numbers)
-        return numbers
+        return _without_nan(cast_all(self.values, pa.int64(), pa.float64()))
+
+    @cached_property
+    def comma_numbers(self) -> pa.Array | None:
+        """The values, if the first show a decimal comma and all are plain numbers but for that."""
+        if not self.shows_decimal_mark(",") or pc.match_substring(self.values, ".").true_count:
+            return None
+        return _without_nan(cast_all(pc.replace_substring(self.values, ",", "."), pa.float64()))
+
+    def shows_decimal_mark(self, mark: str) -> bool:
+        """Whether one of the first values has the mark where it cannot be setting off thousands."""
+        pattern = rf"^-?(0[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))(e.*)?$"
+        return bool(pc.match_substring_regex(self.values[:GLANCE].cast(pa.string()), pattern).true_count)
 
     @cached_property
     def iso_times(self) -> pa.Array | None:
@@ -49,6 +59,12 @@ def cast_all(text: pa.Array, *types: pa.DataType) -> pa.Array | None:
         except pa.ArrowInvalid:
             continue
     return None
+
+
+def _without_nan(numbers: pa.Array | None) -> pa.Array | None:
+    if numbers is not None and (missing := pc.is_nan(numbers)).true_count:
+        return where(pc.invert(missing), numbers)
+    return numbers
 
 
 def where(keep: pa.Array, values: pa.Array) -> pa.Array:

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources.cells import GLANCE, NEVER_WORDS, Cells, count, first_value, where
+from oddlot.warehouse.sources.cells import GLANCE, NEVER_WORDS, Cells, cast_all, count, first_value, where
 from oddlot.warehouse.sources.dates import NAIVE
 from oddlot.warehouse.sources.model import ReadOptions
 from oddlot.warehouse.sources.numbers import NumberSurvey, parse_numbers
@@ -89,11 +89,18 @@ class WrittenKey(Column):
 
     def survey(self, cells: Cells) -> None:
         if self.whole:
-            plain = cells.plain_numbers
-            self.whole = plain is not None and plain.type == pa.int64() and plain.cast(pa.string()) == cells.values
+            plain = cast_all(digits := self._digits(cells), pa.int64())
+            self.whole = plain is not None and plain.cast(pa.string()) == digits
 
     def convert(self, cells: Cells) -> pa.Array:
-        return cells.values.cast(pa.int64()) if self.whole else cells.without(NEVER_WORDS)
+        return self._digits(cells).cast(pa.int64()) if self.whole else cells.without(NEVER_WORDS)
+
+    @staticmethod
+    def _digits(cells: Cells) -> pa.Array:
+        """Without the .0 that pandas adds to a column in which a value is missing."""
+        if cells.plain_numbers is not None and cells.plain_numbers.type == pa.int64():
+            return cells.values
+        return pc.replace_substring_regex(cells.without(NEVER_WORDS), r"\.0$", "")
 
 
 class Label(Column):

@@ -14,6 +14,7 @@ from oddlot.warehouse.sources.delimited import find_layout, read_delimited
 from oddlot.warehouse.sources.files import detect_encoding, just_modified, open_bytes, text_blocks
 from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile
 
+JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\s+)?(\[\s*)?\{\s*["}]')
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -42,9 +43,9 @@ def open_table(file: SourceFile, options: ReadOptions) -> RawTable:
 def _open_text(file: SourceFile, options: ReadOptions) -> RawTable:
     blocks = partial(text_blocks, file, options.encoding or detect_encoding(file))
     head = next(blocks(), "")
-    if "\0" in head[:200]:
+    if "\0" in head[:1000].partition("\n")[0]:
         raise OddlotError("it is not CSV, Parquet, JSON Lines or a workbook. If it is text, set read.encoding.")
-    if start := re.match(r'\s*(\[\s*)?\{\s*["}]', head):
+    if start := JSON_START.match(head):
         from oddlot.warehouse.sources.json_lines import array_as_lines, read_json_lines
 
         lines: Callable[[], Iterator[str]] = (lambda: array_as_lines(blocks())) if start[1] else blocks

@@ -36,8 +36,8 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
 
 def _naming_row(rows: list[list[str]], options: ReadOptions) -> int | None:
     """The widest row that holds a configured name."""
-    wanted = {fold(name) for name in options.named if not FIGURE.fullmatch(name)}
-    matches = [sum(fold(cell) in wanted for cell in row) for row in rows] if wanted else [0]
+    wanted = set(map(fold, options.named))
+    matches = [sum([fold(cell) in wanted for cell in row if not cell[:1].isdigit()]) for row in rows]
     if not any(matches):
         return None
     return max(range(len(rows)), key=lambda index: (matches[index], len(rows[index])))
@@ -77,23 +77,33 @@ def without_trailing_blanks(row: list[str], keep: int = 0) -> list[str]:
 
 
 def fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    """Created At and created_at are one name."""
+    return " ".join(name.replace("_", " ").split()).casefold()
 
 
 def column_names(found: Sequence[str], options: ReadOptions) -> list[str]:
     """Configured columns take their configured spelling. All names differ even in case, as SQL needs."""
     check_width(len(found))
-    spelling = {fold(name): name for name in reversed(options.named)}
-    plain = [name.replace("\0", "").strip() or f"column_{place}" for place, name in enumerate(found, 1)]
-    exact = {fold(name): plain.index(name) for name in spelling.values() if name in plain}
-    owner = {fold(name): place for place, name in reversed(list(enumerate(plain)))} | exact
-    taken, copies, names = set(owner), Counter[str](), []
-    for place, name in enumerate(plain):
-        if owner[fold(name)] == place:
-            names.append(spelling.get(fold(name), name))
-            continue
-        while fold(unique := f"{name}_{copies[fold(name)] + 2}") in taken:
-            copies[fold(name)] += 1
-        taken.add(fold(unique))
-        names.append(unique)
+    names = [name.replace("\0", "").strip() or f"column_{place}" for place, name in enumerate(found, 1)]
+    wanted = set(options.named)
+    if absent := [name for name in options.named if name not in names]:
+        places = {fold(name): place for place, name in reversed(list(enumerate(names))) if name not in wanted}
+        for name in absent:
+            if fold(name) in places:
+                names[places.pop(fold(name))] = name
+    return _unique(names, wanted)
+
+
+def _unique(names: list[str], wanted: set[str]) -> list[str]:
+    taken, seen, copies = {name.casefold() for name in names}, set(), Counter[str]()
+    if len(taken) == len(names):
+        return names
+    for place in sorted(range(len(names)), key=lambda place: names[place] not in wanted):
+        name = names[place]
+        if name.casefold() in seen:
+            while names[place].casefold() in taken:
+                copies[name] += 1
+                names[place] = f"{name}_{copies[name] + 1}"
+            taken.add(names[place].casefold())
+        seen.add(name.casefold())
     return names

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddlot.warehouse.sources.cells import GLANCE, Cells, count, first_value, where
+from oddlot.warehouse.sources.cells import Cells, count, first_value, where
 
 SPACES = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = r"\s*(?:[$€£¥₹]|USD|EUR|GBP|CHF)\s*"
@@ -37,8 +37,11 @@ class NumberSurvey:
         plain = cells.plain_numbers
         if plain is not None and pa.types.is_integer(plain.type):
             self.codes |= _has_leading_zeros(cells.values)
-        elif plain is not None and pc.any(pc.match_substring_regex(cells.values[:GLANCE], POINT_ONLY)).as_py():
+        elif plain is not None and cells.shows_decimal_mark("."):
             self.point_only += count(plain)
+            self.fractions = True
+        elif (plain := cells.comma_numbers) is not None:
+            self.comma_only += count(plain)
             self.fractions = True
         else:
             self._add_written(cells.filled)
@@ -78,14 +81,13 @@ class NumberSurvey:
         return faults < self.numbers and faults <= leeway and (measured or not self.codes)
 
 
-POINT_ONLY = r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))(e.*)?$"
-
-
 def parse_numbers(cells: Cells, mark: str, target: pa.DataType) -> pa.Array:
     """The values as `target`, with null for any that is no number."""
     plain = cells.plain_numbers
     if plain is not None and (pa.types.is_integer(plain.type) or (mark == "." and plain.type == target)):
         return plain.cast(target, safe=False)
+    if mark == "," and cells.comma_numbers is not None:
+        return cells.comma_numbers
     text = _bare(cells.filled)
     text = where(pc.match_substring_regex(text, PATTERNS[mark]), text)
     text = pc.replace_substring_regex(text, f"[{GROUP_MARK[mark]}{SPACES}]|^\\+", "")

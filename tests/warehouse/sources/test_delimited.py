@@ -29,6 +29,7 @@ FORMS = {
     "sep line": "sep=;\n" + SEMICOLONS,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,\n"),
     "header case": CLEAN.replace("time,id", " TIME , Id"),
+    "padding": CLEAN.replace("Zürich", "Zürich\0\0"),
     "spaces": CLEAN.replace(",", ", "),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "thousands": CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "($0.25)"),
@@ -93,6 +94,11 @@ def test_a_type_that_shows_late_holds_for_the_whole_file(tmp_path, small_blocks)
 def test_names_are_made_unique_even_in_case(tmp_path):
     read = read_text(tmp_path, 'x,X,x_2,,"a;""b",Время\n1,2,3,4,5,6\n')
     assert read.rows.column_names == ["x", "X_3", "x_2", "column_4", 'a;"b', "Время"]
+
+
+def test_a_configured_name_matches_its_spelling_in_words(tmp_path):
+    read = read_text(tmp_path, "Unit Price,a b,a_b\n1,2,3\n", columns=("unit_price", "a_b"))
+    assert read.rows.to_pylist() == [{"unit_price": 1, "a b": 2, "a_b": 3}]
 
 
 def test_a_file_without_a_header_keeps_its_first_row(tmp_path):

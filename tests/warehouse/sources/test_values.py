@@ -140,6 +140,6 @@ def test_labels_are_one_zero_or_unknown(tmp_path):
 
 
 def test_keys_are_integers_only_when_nothing_is_lost(tmp_path):
-    assert column(tmp_path, ["7", "8"], key=("v",))["v"] == [7, 8]
+    assert column(tmp_path, ["7", "8.0"], key=("v",))["v"] == [7, 8]
     read = column(tmp_path, ["7", "007", "1e3", ""], key=("v",))
     assert (read["v"], read.rejected_lines) == (["7", "007", "1e3"], [5])
