@@ -95,10 +95,12 @@ def as_event_rows(rows: Any, name: str) -> Any:
     """A list of events, or of sequences, as a table of one column. Tables pass through."""
     if isinstance(rows, Batch | pa.Table | pa.RecordBatch | dict) or hasattr(rows, "columns"):
         return rows
-    items = rows.tolist() if hasattr(rows, "tolist") else list(rows)
+    if isinstance(rows, np.ndarray) and rows.shape[1:] == (1,):
+        rows = rows[:, 0]
     try:
+        items = rows.tolist() if hasattr(rows, "tolist") else list(rows)
         return pa.table({name: pa.array(items, from_pandas=True)})
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+    except (ValueError, TypeError) as error:
         raise DetectorError(f"Give a table, a list of events of one type, or a list of such lists: {error}") from error
 
 

@@ -13,6 +13,7 @@ from oddlot.detectors.batch import Batch
 from oddlot.detectors.encoding import Encoder
 from oddlot.detectors.lens import Lens, View
 from oddlot.detectors.reading import texts
+from oddlot.detectors.reasons import NOT_ODD
 from oddlot.detectors.trailing import trailing_medians
 
 MAX_SHOWN = 12
@@ -60,10 +61,11 @@ class Runs(View):
         parts = [replace(oddest[name][0], share=share / total) for name, share in shares.most_common()]
         window = self.window(row)
         told = [self._describe(encoder, part, window, oddest[part.feature][1]) for part in parts if part.named]
-        if self.lens.size == 1:
-            return Account(f"{'; '.join(told)}, going by the trailing median", tuple(parts))
-        reason = f"over {self.lens.size} rows, {'; '.join(told)}"
-        return Account(reason, tuple(parts), self.timeline.span(window[0], window[-1]))
+        odd, basis = not account.reason.startswith(NOT_ODD), ", going by the trailing median" * bool(self.lens.trailing)
+        if len(window) == 1:
+            return Account(f"{'' if odd else NOT_ODD}{'; '.join(told)}{basis}", tuple(parts))
+        opening = f"an odd stretch of {len(window)} rows: " if odd else NOT_ODD
+        return Account(f"{opening}{'; '.join(told)}{basis}", tuple(parts), self.timeline.span(window[0], window[-1]))
 
     def _original(self, row: int, part: Contribution) -> tuple[Contribution, int]:
         if part.feature not in self.lags:

@@ -14,7 +14,7 @@ USUAL_DEVIATIONS = 2.0
 EXTREME_DEVIATIONS = 3.0
 MAX_NAMED = 3
 _COMBINATION = "an odd combination, though no value is extreme: "
-_NOT_ODD = "under the threshold: "
+NOT_ODD = "under the threshold: "
 _EMPTY = Account("not scored: every feature is missing", ())
 
 
@@ -31,7 +31,7 @@ def point_accounts(encoder: Encoder, table: pa.Table, encoded: Encoded, shares: 
     if encoded.points.missing is not None:
         deviations[np.nonzero(encoded.points.missing)] = np.inf
     mild = ((np.take_along_axis(deviations, order, axis=1) < EXTREME_DEVIATIONS) | ~named).all(axis=1)
-    openings = np.where(odd, np.where(mild & (named.sum(axis=1) > 1), _COMBINATION, ""), _NOT_ODD)
+    openings = np.where(odd, np.where(mild & (named.sum(axis=1) > 1), _COMBINATION, ""), NOT_ODD)
     empty = np.zeros(len(order), bool) if encoded.empty is None else encoded.empty
     rows = zip(openings.tolist(), order.tolist(), shares.tolist(), named.tolist(), strict=True)
     return [_EMPTY if empty[row] else facts.account(row, *ranked) for row, ranked in enumerate(rows)]

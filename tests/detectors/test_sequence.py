@@ -82,6 +82,11 @@ def test_renaming_the_events_changes_nothing(size):
     assert scores(EVENTS) == scores([3, 1000, 2, 0, -7]) == scores([1, 2, 3, 4, 5])
 
 
+def test_an_array_of_one_column_is_a_flat_log():
+    column = np.array([[1], [2], [3]] * 50)
+    assert Sequence().fit(column).predict(column[[0, 1, 1]]).tolist() == [False, False, True]
+
+
 def test_agrees_with_counting_by_hand():
     train, rows = hosts(400, 0), timed(host=list("ab" * 40), event=[*log(50, 1), *["ssh"] * 29, "new"])
     training = list(histories(train))

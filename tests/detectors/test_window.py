@@ -58,7 +58,7 @@ def test_a_stall_at_an_ordinary_value_is_flagged_with_its_span(kind):
     assert set(range(245, 264)) <= set(flagged) and np.count_nonzero((flagged < 240) | (flagged > 275)) <= 4
     account = account_of(model, timed(load=values), 255)
     assert account.span == (minute(244), minute(255))
-    assert "load ran 10, 10.6, 10, 10.6" in account.reason
+    assert account.reason.startswith("an odd stretch of 12 rows: load ran 10, 10.6, 10, 10.6")
     assert [(part.feature, part.share) for part in account.contributions] == [("load", 1)]
 
 
