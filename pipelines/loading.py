@@ -1,6 +1,7 @@
 """A source named on the command line, read whole into memory."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -34,13 +35,24 @@ class Loaded:
         return [Path(file.location) for file in self.files if not file.database]
 
 
-def as_source(text: str, table: str | None, query: str | None) -> str | Database:
+def as_source(arguments: Sequence[str], table: str | None, query: str | None) -> str | Database:
+    text = arguments[0] if len(arguments) == 1 else _glob_of(arguments)
     is_database = text.startswith("${") or ("://" in text and not text.startswith("s3://"))
     if is_database and (table is None) == (query is None):
         raise OddlotError("A URL must be that of a database, and needs either --table or --query.")
     if not is_database and (table or query):
         raise OddlotError("--table and --query need a database URL, such as sqlite:///shop.db or duckdb:///shop.db.")
     return Database(text, table, query) if is_database else text
+
+
+def _glob_of(paths: Sequence[str]) -> str:
+    """The pattern that the shell has just expanded, wide enough to match the files of later dates."""
+    folder, _, start = os.path.commonprefix(paths).rpartition("/")
+    pattern = str(Path(folder, re.split(r"\d", start)[0] + "*" + Path(paths[0]).suffix))
+    matched = {file.location for file in list_source(pattern, Path.cwd(), ReadOptions())}
+    if matched != {os.path.normpath(Path(path).absolute()) for path in paths}:
+        raise OddlotError("Give one source: a file, a folder, or a glob in quotes such as 'landing/*.csv'.")
+    return pattern
 
 
 def find_files(source: str | Database, options: ReadOptions, skip: Path | None = None) -> list[SourceFile]:

@@ -31,12 +31,12 @@ def guess_time(rows: pa.Table, dated_names: bool) -> str | None:
             _distinct(values),
         )
 
-    candidates = [name for name in rows.column_names if _holds_times(name, rows[name])]
+    candidates = [name for name in rows.column_names if holds_times(name, rows[name])]
     best = max(candidates, key=merit, default=None)
     return None if best and dated_names and not all(merit(best)[:2]) else best
 
 
-def _holds_times(name: str, values: pa.ChunkedArray) -> bool:
+def holds_times(name: str, values: pa.ChunkedArray) -> bool:
     kind, values = values.type, values.drop_null()
     if not len(values):
         return False
@@ -64,7 +64,8 @@ def guess_label(rows: pa.Table) -> str | None:
         values = rows[name]
         if (_words(name) & LABEL_WORDS or name.lower() in LABEL_NAMES) and not pa.types.is_nested(values.type):
             anomalous, normal = (pc.sum(_among(values, words)).as_py() for words in (ANOMALOUS, NORMAL))
-            if anomalous + normal + values.null_count == len(values) and anomalous <= 0.4 * len(values):
+            plausible = anomalous <= 0.4 * len(values) or _words(name) & LABEL_WORDS
+            if anomalous + normal + values.null_count == len(values) and plausible:
                 return str(name)
     return None
 

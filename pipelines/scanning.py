@@ -16,13 +16,14 @@ from oddlot.detectors.inputs import as_batch
 from oddlot.detectors.kinds import build_detector
 from oddlot.detectors.mahalanobis import Mahalanobis
 from oddlot.pipelines.odd_level import odd_level
-from oddlot.pipelines.roles import guess_label
+from oddlot.pipelines.roles import guess_label, holds_times
 from oddlot.warehouse.errors import OddlotError
 
 FEWEST_ROWS = 4
 FITTED_ROWS = 50_000
 NEIGHBOURLY_ROWS = 1000  # in a smaller table, the neighbours that `auto` consults are too sparse to trust
 OVERALL_MARGIN = 1.4  # beside `auto`, the overall fit need only speak up for gross rows
+LONE_VALUES, COMMON_ROWS = 5, 20
 ROWS_PER_FEATURE = 5  # with fewer, a covariance is so loose that any row left out of it looks odd
 
 
@@ -34,6 +35,7 @@ class Scan:
     scores: Floats
     limit: float
     label: str | None = None
+    times: Sequence[str] = ()
 
     @cached_property
     def odd(self) -> Flags:
@@ -45,7 +47,7 @@ class Scan:
 
     @property
     def left_out(self) -> Mapping[str, str]:
-        return self.models[0].left_out
+        return {**dict.fromkeys(self.times, "a date or time"), **self.models[0].left_out}
 
     def reasons(self, rows: Positions) -> list[str]:
         reasons = np.empty(len(rows), object)
@@ -63,12 +65,14 @@ def scan_table(table: pa.Table, detector: str = "auto", features: Sequence[str] 
         raise OddlotError(f"There is no label column {label!r}. The columns are {', '.join(table.column_names)}.")
     label = label or guess_label(table.drop_columns([name for name in features if name in table.column_names]))
     batch = as_batch(_flags_as_categories(table))
-    chosen = _build(detector, features, label)
+    times = [name for name in table.column_names if not features and holds_times(name, table[name])]
+    ignore = [*times, *filter(None, [label])]
+    chosen = _build(detector, features, ignore)
     if detector == "auto":
-        scan = _scan_two_ways(chosen, _build("mahalanobis", features, label), batch)
+        scan = _scan_two_ways(chosen, _build("mahalanobis", features, ignore), batch)
     else:
         scan = _scan_by_halves(chosen, batch) if chosen.memory else _scan_one_way(chosen, batch)
-    return replace(scan, label=label)
+    return replace(scan, label=label, times=times)
 
 
 def _scan_one_way(detector: Detector, batch: Batch) -> Scan:
@@ -97,21 +101,26 @@ def _scan_by_halves(detector: Detector, batch: Batch) -> Scan:
     return Scan(batch, models, judges, scores, _limit(models[0], scores))
 
 
-def _build(text: str, features: Sequence[str], label: str | None) -> Detector:
+def _build(text: str, features: Sequence[str], ignore: Sequence[str]) -> Detector:
     try:
         options = yaml.safe_load(text) if text.startswith("{") else {"kind": text}
         kind = str(options.pop("kind"))
     except (yaml.YAMLError, KeyError):
         raise OddlotError("--detector takes a kind such as knn, or settings such as '{kind: knn, k: 10}'.") from None
-    return build_detector(kind, options, features=features or None, ignore=[label] if label else [])
+    return build_detector(kind, options, features=features or None, ignore=ignore)
 
 
 def _flags_as_categories(table: pa.Table) -> pa.Table:
     """As a number, the rarer value of a 0/1 column would lie many deviations out, however ordinary it is."""
     for place, values in enumerate(table.columns):
-        if values.type == pa.int64() and [end.as_py() for end in pc.min_max(values).values()] == [0, 1]:
+        if values.type in (pa.int64(), pa.float64()) and _is_flag(values):
             table = table.set_column(place, table.column_names[place], values.cast(pa.string()))
     return table
+
+
+def _is_flag(values: pa.ChunkedArray) -> bool:
+    ends = [end.as_py() for end in pc.min_max(values).values()]
+    return ends == [0, 1] and pc.count_distinct(values).as_py() == 2
 
 
 def _fit_without_odd_rows(detector: Detector, rows: Batch) -> Model:
@@ -129,7 +138,20 @@ def _suspects(detector: Detector, rows: Batch) -> Flags:
     robust = Mahalanobis(robust=True, alpha=0.001, features=detector.features, ignore=detector.ignore).fit(rows)
     if len(rows) < ROWS_PER_FEATURE * len(robust.columns):
         return np.zeros(len(rows), np.bool_)
-    return _odd(robust, rows)
+    suspects = _odd(robust, rows)
+    for values in rows.table.select(robust.columns).columns:
+        if values.type == pa.string():
+            suspects |= _lone_values(values)
+    return suspects
+
+
+def _lone_values(values: pa.ChunkedArray) -> Flags:
+    """Values seen once, in a column whose other values are all common; in a fit each would vouch for itself."""
+    tally = pc.value_counts(values)
+    counts = np.asarray(tally.field("counts"))
+    if np.count_nonzero(counts == 1) > LONE_VALUES or ((counts > 1) & (counts < COMMON_ROWS)).any():
+        return np.zeros(len(values), np.bool_)
+    return np.asarray(pc.is_in(values, tally.field("values").filter(counts == 1)))
 
 
 def _fit_without(detector: Detector, rows: Batch, left_out: Flags) -> Model:

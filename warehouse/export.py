@@ -123,7 +123,7 @@ def _write_table(rows: pa.RecordBatchReader, path: Path, table: str, force: bool
     path.parent.mkdir(parents=True, exist_ok=True)
     with connect(path) as connection:
         listing = "SELECT 1 FROM information_schema.tables WHERE table_schema = 'main' AND lower(table_name) = lower(?)"
-        if connection.execute(listing, [table]).fetchone() and not force:
+        if connection.execute(listing, [table]).fetchall() and not force:
             raise OddlotError(f"{path} has a table {table!r}. Name another with --table, or replace it with --force.")
         connection.register("__oddlot_rows", rows)
         connection.execute(f"CREATE OR REPLACE TABLE {identifier(table)} AS SELECT * FROM __oddlot_rows")

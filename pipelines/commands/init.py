@@ -10,7 +10,7 @@ from oddlot.pipelines.commands.output import say
 
 
 def init(
-    source: Annotated[str, typer.Argument(help="A file, quoted glob, folder, s3:// address or database URL.")],
+    source: Annotated[list[str], typer.Argument(help="A file, glob, folder, s3:// address or database URL.")],
     config: ConfigOption = DEFAULT_CONFIG,
     name: Annotated[str | None, typer.Option(help="The monitor's name. Default: that of the source.")] = None,
     time: Annotated[str | None, typer.Option(help="The time column, if the guess is wrong.")] = None,

@@ -10,19 +10,17 @@ import typer
 
 from oddlot.warehouse.errors import OddlotError
 
-PANEL = "Reading, where the file leaves doubt"
-
 
 class DecimalMark(StrEnum):
     POINT = "."
     COMMA = ","
 
 
-EncodingOption = Annotated[str | None, typer.Option(help="Such as cp1251 or shift_jis.", rich_help_panel=PANEL)]
-DelimiterOption = Annotated[str | None, typer.Option(help="One character, or 'tab'.", rich_help_panel=PANEL)]
-DecimalOption = Annotated[DecimalMark | None, typer.Option(help="The decimal mark.", rich_help_panel=PANEL)]
-DateFormatOption = Annotated[str | None, typer.Option(help="Such as %d/%m/%Y or epoch_ms.", rich_help_panel=PANEL)]
-SheetOption = Annotated[str | None, typer.Option(help="The sheet of a workbook.", rich_help_panel=PANEL)]
+EncodingOption = Annotated[str | None, typer.Option(help="The text's encoding, such as cp1251 or shift_jis.")]
+DelimiterOption = Annotated[str | None, typer.Option(help="What separates fields: one character, or 'tab'.")]
+DecimalOption = Annotated[DecimalMark | None, typer.Option(help="The decimal mark.")]
+DateFormatOption = Annotated[str | None, typer.Option(help="How dates are spelt, such as %d/%m/%Y or epoch_ms.")]
+SheetOption = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 TableOption = Annotated[str | None, typer.Option(help="The table, where the source is a database URL.")]
 QueryOption = Annotated[str | None, typer.Option(help="A query, where the source is a database URL.")]
 FeaturesOption = Annotated[

@@ -13,7 +13,9 @@ SHOWN_ROWS = 20
 
 
 def scan(
-    file: Annotated[str, typer.Argument(help="A file, glob, folder or database URL; - for standard input.")] = "-",
+    file: Annotated[
+        list[str] | None, typer.Argument(help="A file, glob, folder or database URL. Default: standard input.")
+    ] = None,
     top: Annotated[
         int | None, typer.Option("--top", "-n", min=1, help="At most this many rows. Default: 20 in a table, else all.")
     ] = None,
@@ -34,7 +36,7 @@ def scan(
 ) -> None:
     """Print the odd rows of one table, strangest first, with reasons."""
     from oddlot.pipelines.findings import findings, remarks
-    from oddlot.pipelines.loading import as_source, load_table
+    from oddlot.pipelines.loading import STANDARD_INPUT, as_source, load_table
     from oddlot.pipelines.scanning import scan_table
     from oddlot.warehouse.export import export_rows
     from oddlot.warehouse.sources import ReadOptions
@@ -49,7 +51,7 @@ def scan(
         sheet=sheet,
     )
     with flags.settings_as_flags():
-        loaded = load_table(as_source(file, table, query), options)
+        loaded = load_table(as_source(file or [STANDARD_INPUT], table, query), options)
     result = scan_table(loaded.rows, detector, options.columns, label)
     brief = output is None and format is Format.TABLE
     found = findings(loaded, result, top or (SHOWN_ROWS if brief else None), every_row=every_row, brief=brief)

@@ -110,6 +110,15 @@ def test_paths_start_from_the_config():
     assert proposed("in/*.csv", config="project/oddlot.yaml").source == "../in/*.csv"
 
 
+def test_a_glob_that_the_shell_expanded_also_covers_later_files():
+    names = [f"in/sales_2024-01-0{day}.csv" for day in (1, 2, 3)]
+    for name in names:
+        write(name, every(timedelta(hours=1), 100))
+    with pytest.raises(OddlotError, match="Give one source"):
+        proposed(*names[:2])
+    assert proposed(*names).source == "in/sales_*.csv"
+
+
 def test_a_config_is_never_replaced():
     Path("oddlot.yaml").write_text("mine")
     with pytest.raises(OddlotError, match="never replaces"):

@@ -61,6 +61,17 @@ def test_a_row_between_two_groups_is_found():
     assert 7 in odd_rows(values)
 
 
+def test_times_in_any_form_are_not_features():
+    table = pa.table({"ts": 17e8 + np.arange(50) * 60, "day": ["03/04/2026"] * 50, "x": np.arange(50) / 7})
+    assert (scan_table(table).features, list(scan_table(table).left_out)) == (("x",), ["ts", "day"])
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_a_lone_value_among_common_categories_is_found(rows):
+    table = pa.table({"x": np.random.default_rng(0).normal(size=rows + 1), "c": ["typo", *["a", "b"] * (rows // 2)]})
+    assert scan_table(table).odd[0]
+
+
 def test_equal_values_are_ordinary():
     assert odd_rows(np.full((4, 1), 5.0)) == []
     assert odd_rows(np.array([[5.0]] * 30 + [[7.0]])) == [30]

@@ -138,7 +138,8 @@ def _value(field: pa.Field, dialect: Dialect, is_key: bool) -> str:
     """The column as the driver can carry it."""
     column = identifier(field.name)
     if dialect == "sqlite":  # any cell may hold any type; the exponent marks a true number
-        real = f"printf('%!.17e', {column})"
+        whole = f"{column} = round({column}) AND abs({column}) < 1e15"
+        real = f"CASE WHEN {whole} THEN CAST({column} AS TEXT) ELSE printf('%!.17e', {column}) END"
         cases = f"WHEN 'real' THEN {real} WHEN 'blob' THEN hex({column}) WHEN 'null' THEN ''"
         return f"CASE typeof({column}) {cases} ELSE CAST({column} AS TEXT) END"
     if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type):

@@ -10,7 +10,7 @@ from oddlot.warehouse.sources.conform import RawTable, conform
 from oddlot.warehouse.sources.files import current_stamp
 from oddlot.warehouse.sources.formats import open_table
 from oddlot.warehouse.sources.header import column_names
-from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile
+from oddlot.warehouse.sources.model import CHUNK_ROWS, Chunk, FileNotReady, ReadOptions, SourceFile
 from oddlot.warehouse.sources.paths import missing_column, path_columns
 
 
@@ -23,7 +23,8 @@ def read_source(file: SourceFile, options: ReadOptions) -> Iterator[Chunk]:
             from oddlot.warehouse.sources.database import within_range
 
             chunks = (within_range(chunk, file, options) for chunk in chunks)
-        yield from chunks
+        for chunk in chunks:
+            yield from _bounded(chunk)
         if stamp and stamp != current_stamp(file):
             raise FileNotReady("it changed while it was being read.")
     except OddlotError as error:
@@ -34,6 +35,13 @@ def read_source(file: SourceFile, options: ReadOptions) -> Iterator[Chunk]:
         raise
     except (OSError, pa.ArrowException) as error:
         raise OddlotError(f"{file.name}: it cannot be read: {error}") from error
+
+
+def _bounded(chunk: Chunk) -> Iterator[Chunk]:
+    """A block of short lines can hold millions of rows."""
+    for start in range(0, max(len(chunk.lines), 1), CHUNK_ROWS):
+        rejects = () if start else chunk.rejects
+        yield Chunk(chunk.rows.slice(start, CHUNK_ROWS), chunk.lines[start : start + CHUNK_ROWS], rejects)
 
 
 def _named(table: RawTable, file: SourceFile, options: ReadOptions) -> RawTable:

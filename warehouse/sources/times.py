@@ -24,7 +24,7 @@ from oddlot.warehouse.sources.dates import (
 ABSOLUTE = pa.timestamp("us", "UTC")
 ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
 ORDER_IN_FORMAT = re.compile(r"%-?([dmy])[-/. ]%-?([dm])[-/. ]%-?([dyY])(?![^ T])")
-DATE_LIKE = r"(?i)^(\d{4}-\d\d-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|\d{8}[t ]\d|" + (
+DATE_LIKE = r"(?i)^(\d{4}-\d\d-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}($|[^.\d])|\d{8}[t ]\d|" + (
     rf"(\w+,? )?(\d\d?\w*[-/. ]+)?({'|'.join(MONTHS)})[a-z]*[-/., ]+\d)"
 )
 

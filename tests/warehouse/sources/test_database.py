@@ -92,6 +92,11 @@ def test_the_stamp_notices_a_row_corrected_in_place(database, tmp_path):
     assert stamp() != before
 
 
+def test_labels_held_as_floats_are_labels(database, tmp_path):
+    source = Database(database[0], query="SELECT CAST(1 AS REAL) AS y UNION ALL SELECT CAST(0 AS REAL)")
+    assert read_all(source, tmp_path, label="y")["y"] == [1, 0]
+
+
 def test_an_empty_range_has_no_rows(database, tmp_path):
     source = Database(database[0], query='SELECT * FROM "Pay ments" WHERE id < 0')
     assert read_all(source, tmp_path, time="at").rows.num_rows == 0

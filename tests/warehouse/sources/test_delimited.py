@@ -91,6 +91,12 @@ def test_a_type_that_shows_late_holds_for_the_whole_file(tmp_path, small_blocks)
     assert [str(kind) for kind in read.rows.schema.types] == ["double", "int64", "string", "null"]
 
 
+def test_short_lines_still_come_in_bounded_chunks(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n" + "1\n" * 300_000)
+    chunks = read_source(list_source("a.csv", tmp_path, ReadOptions())[0], ReadOptions())
+    assert [(chunk.rows.num_rows, chunk.lines[0]) for chunk in chunks] == [(262_144, 2), (37_856, 262_146)]
+
+
 def test_names_are_made_unique_even_in_case(tmp_path):
     read = read_text(tmp_path, 'x,X,x_2,,"a;""b",Время\n1,2,3,4,5,6\n')
     assert read.rows.column_names == ["x", "X_3", "x_2", "column_4", 'a;"b', "Время"]
