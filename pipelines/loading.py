@@ -47,7 +47,7 @@ def as_source(arguments: Sequence[str], table: str | None, query: str | None) ->
 
 def _glob_of(paths: Sequence[str]) -> str:
     """The pattern that the shell has just expanded, wide enough to match the files of later dates."""
-    folder, _, start = os.path.commonprefix(paths).rpartition("/")
+    folder, _, start = os.path.commonprefix(paths).rpartition("/")  # noqa: RUF071 (the start of a name counts)
     pattern = str(Path(folder, re.split(r"\d", start)[0] + "*" + Path(paths[0]).suffix))
     matched = {file.location for file in list_source(pattern, Path.cwd(), ReadOptions())}
     if matched != {os.path.normpath(Path(path).absolute()) for path in paths}:

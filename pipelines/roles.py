@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from oddlot.warehouse.sources.columns import ANOMALOUS, NORMAL
 from oddlot.warehouse.sources.times import looks_like_dates
 
-TIME_WORDS = {"time", "timestamp", "ts", "datetime", "date", "day", "dt", "epoch", "at", "datum", "zeit", "month"}
+DATE_WORDS = {"date", "datetime", "timestamp", "day", "at", "datum"}
+TIME_WORDS = DATE_WORDS | {"time", "ts", "dt", "epoch", "zeit", "month"}
 EVENT_WORDS = {"event", "created", "occurred", "timestamp", "order", "transaction", "start", "pickup"}
 OTHER_TIME_WORDS = {"birth", "dob", "born", "expiry", "expires", "due", "updated", "modified", "loaded", "signup"}
 KEY_WORDS = {"id", "key", "uuid", "guid", "no", "nr", "number", "ref", "reference"}
@@ -45,7 +46,8 @@ def holds_times(name: str, values: pa.ChunkedArray) -> bool:
     if (pa.types.is_integer(kind) or pa.types.is_floating(kind)) and _words(name) & TIME_WORDS:
         middle = pc.approximate_median(values).as_py() or 0
         epoch = any(6e8 * unit < middle < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-        return epoch or any(1.9e7 * unit < middle < 2.1e7 * unit for unit in (1, 1e4, 1e6))
+        spreadsheet_days = 36_500 < middle < 55_000 and bool(_words(name) & DATE_WORDS)
+        return epoch or spreadsheet_days or any(1.9e7 * unit < middle < 2.1e7 * unit for unit in (1, 1e4, 1e6))
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 

@@ -2,17 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial, reduce
-
-import numpy as np
-import pyarrow.compute as pc
+from functools import partial
 
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.conform import RawTable
 from oddlot.warehouse.sources.delimited import find_layout, read_delimited
 from oddlot.warehouse.sources.files import detect_encoding, just_modified, open_bytes, text_blocks
 from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile
+from oddlot.warehouse.sources.tidying import tidy
 
 JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\s+)?(\[\s*)?\{\s*["}]')
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -32,7 +29,7 @@ def open_table(file: SourceFile, options: ReadOptions) -> RawTable:
     if magic.startswith(WORKBOOK_MAGIC):
         from oddlot.warehouse.sources.workbook import read_workbook
 
-        return RawTable(lambda: map(_without_empty_rows, read_workbook(file, options)), lambda _: True)
+        return RawTable(lambda: map(tidy, read_workbook(file, options)), lambda _: True)
     if magic.startswith(b"SQLite format") or magic[8:12] == b"DUCK":
         raise OddlotError("it is a database. Give it as sqlite:///PATH or duckdb:///PATH, with a table or a query.")
     if magic and file.name.lower().endswith((".parquet", ".xlsx")):
@@ -54,9 +51,7 @@ def _open_text(file: SourceFile, options: ReadOptions) -> RawTable:
     if not layout.names:
         return RawTable(lambda: iter(()), lambda _: True)
     parse = partial(read_delimited, layout)
-    return RawTable(
-        lambda: map(_without_empty_rows, _read_whole_lines(file, blocks(), parse)), lambda _: True, layout.delimiter
-    )
+    return RawTable(lambda: map(tidy, _read_whole_lines(file, blocks(), parse)), lambda _: True, layout.delimiter)
 
 
 def _read_whole_lines(
@@ -77,10 +72,3 @@ def _read_whole_lines(
         yield chunk
     if unended and ends_broken and just_modified(file):
         raise FileNotReady("its last line is cut short and it has just changed; it may still be being written.")
-
-
-def _without_empty_rows(chunk: Chunk) -> Chunk:
-    if not all(column.null_count for column in chunk.rows.columns):
-        return chunk
-    keep = reduce(pc.or_, (column.is_valid() for column in chunk.rows.columns))
-    return replace(chunk, rows=chunk.rows.filter(keep), lines=chunk.lines[np.asarray(keep)])

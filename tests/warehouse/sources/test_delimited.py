@@ -97,6 +97,12 @@ def test_short_lines_still_come_in_bounded_chunks(tmp_path):
     assert [(chunk.rows.num_rows, chunk.lines[0]) for chunk in chunks] == [(262_144, 2), (37_856, 262_146)]
 
 
+def test_a_last_row_of_totals_is_a_reject(tmp_path):
+    read = read_text(tmp_path, "n,x\n1,2\n2,3\nTotal,5\n\n")
+    assert (read["x"], [(reject.line, reject.reason) for reject in read.rejects]) == ([2, 3], [(4, "a row of totals")])
+    assert read_text(tmp_path, "n,x\nTotal,2\nShell,3\nTotal,5\n")["x"] == [2, 3, 5]
+
+
 def test_names_are_made_unique_even_in_case(tmp_path):
     read = read_text(tmp_path, 'x,X,x_2,,"a;""b",Время\n1,2,3,4,5,6\n')
     assert read.rows.column_names == ["x", "X_3", "x_2", "column_4", 'a;"b', "Время"]
