@@ -103,7 +103,9 @@ class Monitor(Section):
         for position in self.context:
             needed = -(timedelta(days=-CONTEXT_DAYS[position]) // self.calendar.length)
             if self.windows.train < needed:
-                raise ValueError(f"context `{position}` needs a full cycle to learn from; set `train: {needed}` or more")
+                raise ValueError(
+                    f"context `{position}` needs a full cycle to learn from; set `train: {needed}` or more"
+                )
         if self.start and self.end and not self.calendar.between(self.start, self.end):
             raise ValueError("`start` is after `end`")
         if self.label in self.features:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from oddlot.pipelines.config import Config, load_config, suggest
 from oddlot.pipelines.monitor import Monitor
@@ -66,6 +66,13 @@ class Project:
     def lock(self, name: str) -> BaseFileLock:
         """Held across processes, and re-entrant within a thread."""
         return FileLock((self.scratch or self.home) / "locks" / f"{name}.lock", is_singleton=True)
+
+    def is_building(self, name: str) -> bool:
+        try:
+            with self.lock(name).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
 
     def connect(self) -> AbstractContextManager[Connection]:
         """Read-only, to the published warehouse. With one monitor, its tables need no schema name."""

@@ -13,7 +13,8 @@ REFERENCES = {
     "replaced": ["file"],
     "partitions": ["file", "sample_file", "rejects_file"],
     "summaries": ["file"],
-    "models": ["fit_file", "file"],
+    "fits": ["file"],
+    "models": ["file"],
     "results": ["scores_file", "anomalies_file"],
 }
 

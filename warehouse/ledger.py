@@ -17,13 +17,13 @@ from filelock import BaseFileLock, FileLock
 
 from oddlot.warehouse.engine import Connection, connect, identifier, literal
 from oddlot.warehouse.migrations import migrate
-from oddlot.warehouse.records import Notice, Record, Reported, Retired, StoredSummary
+from oddlot.warehouse.records import Fact, Notice, Record, Reported, Retired, StoredFit, StoredSummary
 
 R = TypeVar("R", bound=Record)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Changes to these never show in the published warehouse.
-UNPUBLISHED = (Notice, Reported, Retired, StoredSummary)
+UNPUBLISHED = (Fact, Notice, Reported, Retired, StoredFit, StoredSummary)
 
 
 @dataclasses.dataclass

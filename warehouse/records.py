@@ -132,6 +132,16 @@ class StoredSummary(Record):
 
 
 @dataclass(frozen=True)
+class StoredFit(Record):
+    """A model before tuning; a change of threshold starts again from here."""
+
+    table, key = "fits", "fit_id"
+    fit_id: str
+    file: str
+    train_rows: int
+
+
+@dataclass(frozen=True)
 class StoredModel(Record):
     table, key = "models", "model_id"
     model_id: str
@@ -155,7 +165,6 @@ class StoredModel(Record):
     settings: str
     columns: str
     left_out: str
-    fit_file: str
     file: str
     created_at: datetime
 

@@ -19,5 +19,7 @@ def from_rows(file: str, rows: pa.Table, reason: str) -> pa.Table:
     values = rows.select(user_columns(rows.column_names))
     # Python cannot hold every time that Arrow can.
     columns = [column.cast(pa.string()) if pa.types.is_temporal(column.type) else column for column in values.columns]
-    texts = [json.dumps(row, default=str, ensure_ascii=False) for row in pa.table(columns, values.column_names).to_pylist()]
+    texts = [
+        json.dumps(row, default=str, ensure_ascii=False) for row in pa.table(columns, values.column_names).to_pylist()
+    ]
     return pa.table([[file] * len(rows), rows[LINE], [reason] * len(rows), texts], schema=SCHEMA)

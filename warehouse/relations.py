@@ -48,7 +48,9 @@ def create_relations(connection: Connection, monitor: str, store: Store) -> None
     raw = files("partitions", "file", "columns")
     # A renamed file has the same rejects under its old name too.
     renamed = "SELECT rejects_digest FROM ledger.sources WHERE monitor = getvariable('monitor') AND present"
-    rejects = files("sources", "rejects_file", where=f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))")
+    rejects = files(
+        "sources", "rejects_file", where=f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))"
+    )
     rejects[""] = [*rejects.get("", []), *files("partitions", "rejects_file").get("", [])]
     views = {
         "raw": _rows(raw, ROW),
@@ -60,10 +62,14 @@ def create_relations(connection: Connection, monitor: str, store: Store) -> None
         connection.execute(f"CREATE VIEW {name} AS {query}")
     # With nothing flagged, one raw file of each layout still gives `anomalies` its columns.
     flagged = files("results", "anomalies_file", "columns", where="flagged > 0")
-    shape = _rows({described: urls[:1] for described, urls in raw.items()}, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw)
+    shape = _rows(
+        {described: urls[:1] for described, urls in raw.items()}, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw
+    )
     own = ROW | VERDICT | {col.SEGMENT: col.SEGMENT}
     rows = _rows(flagged, own, ADDED_TO_ANOMALIES, raw)
-    connection.execute(f"CREATE OR REPLACE VIEW flagged AS {f'(FROM ({shape}) LIMIT 0) UNION ALL BY NAME' * bool(raw)} ({rows})")
+    connection.execute(
+        f"CREATE OR REPLACE VIEW flagged AS {f'(FROM ({shape}) LIMIT 0) UNION ALL BY NAME' * bool(raw)} ({rows})"
+    )
     connection.execute(TABLES.read_text())
     connection.execute("DROP VIEW flagged")
 
@@ -96,7 +102,9 @@ def _nothing(types: Mapping[str, str]) -> str:
 
 def _fixed(groups: Mapping[str, list[str]], types: Mapping[str, str]) -> str:
     columns = ", ".join(f"{name}::{type_} AS {name}" for name, type_ in types.items())
-    return " UNION ALL ".join(f"SELECT {columns} FROM {_scan(urls)}" for urls in groups.values() if urls) or _nothing(types)
+    return " UNION ALL ".join(f"SELECT {columns} FROM {_scan(urls)}" for urls in groups.values() if urls) or _nothing(
+        types
+    )
 
 
 def _rows(
@@ -109,9 +117,14 @@ def _rows(
     selects = []
     for described, urls in groups.items():
         # By position, as the scan would rename columns that differ only in case.
-        columns = [(name, kind, name if name not in shown else f"c{at}") for at, (name, kind, _) in enumerate(json.loads(described))]
+        columns = [
+            (name, kind, name if name not in shown else f"c{at}")
+            for at, (name, kind, _) in enumerate(json.loads(described))
+        ]
         theirs = [
-            f"{'NULL' if kind == col.EMPTY else alias} AS {identifier(shown[name])}" for name, kind, alias in columns if name in shown
+            f"{'NULL' if kind == col.EMPTY else alias} AS {identifier(shown[name])}"
+            for name, kind, alias in columns
+            if name in shown
         ]
         aliases = ", ".join(alias for _, _, alias in columns)
         selects.append(f"SELECT {', '.join([*theirs, *ours])} FROM {_scan(urls)} AS stored({aliases})")

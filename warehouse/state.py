@@ -13,12 +13,26 @@ from oddlot.warehouse.records import (
     Result,
     Source,
     Status,
+    StoredFit,
     StoredModel,
     StoredSummary,
     Validation,
 )
 
-HELD = (Fact, Source, Piece, Partition, Validation, StoredSummary, StoredModel, Result, Label, Status, Reported)
+HELD = (
+    Fact,
+    Source,
+    Piece,
+    Partition,
+    Validation,
+    StoredSummary,
+    StoredFit,
+    StoredModel,
+    Result,
+    Label,
+    Status,
+    Reported,
+)
 
 
 class State:
@@ -33,6 +47,7 @@ class State:
         self.partitions: dict[int, Partition] = self._held[Partition]
         self.validations: dict[int, Validation] = self._held[Validation]
         self.summaries: dict[str, StoredSummary] = self._held[StoredSummary]
+        self.fits: dict[str, StoredFit] = self._held[StoredFit]
         self.models: dict[str, StoredModel] = self._held[StoredModel]
         self.results: dict[int, Result] = self._held[Result]
         self.labels: dict[str, Label] = self._held[Label]

@@ -25,13 +25,13 @@ class Tally:
     files: int = 0
     rows: int = 0
     rejected: int = 0
+    changed: set[int] = field(default_factory=set)
     validated: list[int] = field(default_factory=list)
     fitted: int = 0
     tuned: int = 0
     scored: list[int] = field(default_factory=list)
     flips: int = 0
     remarks: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
 
 
 class Build:
@@ -42,6 +42,8 @@ class Build:
         self.state, self.store = State(project.ledger, monitor.name), project.store(monitor.name)
         self.now, self.tally = datetime.now(UTC), Tally()
         self.profiles: dict[int, Profile] = {}
+        # Why a fit or a model could not be made, by its id.
+        self.failures: dict[str, str] = {}
         self._label_delay = label_delay
         self._plan: Plan | None = None
 
@@ -49,6 +51,11 @@ class Build:
     def plan(self) -> Plan:
         self._plan = self._plan or Plan(self.monitor, self.state, self.now, self._label_delay)
         return self._plan
+
+    @property
+    def errors(self) -> list[str]:
+        """Why each source file that cannot be read cannot."""
+        return [source.error for source in self.state.sources.values() if source.error and source.present]
 
     def commit_inputs(self, changes: Changes) -> None:
         """For changes that the plan rests on: rows, labels and validations."""

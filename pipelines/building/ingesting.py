@@ -13,7 +13,7 @@ from oddlot.pipelines.steps.layout import Layout
 from oddlot.warehouse import records
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.ledger import Changes
-from oddlot.warehouse.records import Fact, Piece, Replaced, Source, StoredProfile
+from oddlot.warehouse.records import Piece, Replaced, Source, StoredProfile
 from oddlot.warehouse.sources import Database, FileNotReady, SourceFile, list_source
 
 FILES_PER_COMMIT = 500
@@ -32,7 +32,7 @@ def ingest_source(build: Build, scope: range | None = None, *, force: bool = Fal
     for source in build.state.sources.values():
         if source.present != (source.name in listed):
             changes.put(replace(source, present=not source.present))
-    if isinstance(build.monitor.origin, Database) and scope is None and not build.tally.errors:
+    if isinstance(build.monitor.origin, Database) and scope is None and not build.errors:
         changes.put(*build.state.changed_facts(read_whole=_database_identity(build)))
     build.state.commit(changes)
     assemble_partitions(build)
@@ -62,6 +62,8 @@ def assemble_partitions(build: Build) -> None:
     tasks, changes = unassembled(build.monitor, build.state), Changes()
     for partition, profile in build.run("profile", partial(assemble, build.store), tasks):
         changes.put(partition, StoredProfile(partition.ordinal, profile.dump()))
+        if (old := build.state.partitions.get(partition.ordinal)) is None or old.fingerprint != partition.fingerprint:
+            build.tally.changed.add(partition.ordinal)
         build.profiles[partition.ordinal] = profile
         build.tally.rejected += partition.rejected
     build.commit_inputs(changes)
@@ -107,8 +109,9 @@ def _read(build: Build, files: list[SourceFile]) -> None:
     for number, (task, outcome) in enumerate(zip(tasks, build.run("ingest", _step(build), tasks), strict=True), 1):
         if isinstance(outcome, Ingested):
             _accept(build, task, outcome, changes)
+        elif isinstance(outcome, FileNotReady):
+            build.tally.remarks.append(str(outcome))
         else:
-            (build.tally.remarks if isinstance(outcome, FileNotReady) else build.tally.errors).append(str(outcome))
             failed = replace(task.previous or Source(task.name, "", True), stamp="", error=str(outcome))
             changes.put(*[failed] * (failed != task.previous))
         if number % FILES_PER_COMMIT == 0 or number == len(tasks):

@@ -17,7 +17,7 @@ from oddlot.warehouse.records import Episode, Partition, Result, VerdictChange
 RESULTS_PER_COMMIT = 500
 
 
-def score_partitions(build: Build, stale: Mapping[int, ModelPlan], failures: Mapping[str, str]) -> None:
+def score_partitions(build: Build, stale: Mapping[int, ModelPlan]) -> None:
     plan, changes, tasks = build.plan, Changes(), []
     for ordinal, model_plan in stale.items():
         partition, previous = plan.filled[ordinal], build.state.results.get(ordinal)
@@ -28,7 +28,8 @@ def score_partitions(build: Build, stale: Mapping[int, ModelPlan], failures: Map
         if model and not (problem := _mismatch(partition, kinds)):
             tasks.append(ScoreTask(plan.part(ordinal), model.file, kinds, blank, previous))
         else:
-            problem = problem if model else f"no model could be made: {failures[model_plan.model_id]}"
+            failure = build.failures.get(model_plan.fit_id) or build.failures.get(model_plan.model_id)
+            problem = problem if model else f"no model could be made: {failure}"
             _withdraw(build, ordinal, changes)
             changes.put(replace(blank, problem=problem))
     for ordinal in plan.unfounded():

@@ -2,45 +2,57 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from enum import IntEnum
 
 from oddlot.pipelines.building.context import Build
+from oddlot.pipelines.building.fitting import fit_models
 from oddlot.pipelines.building.ingesting import ingest_source
 from oddlot.pipelines.building.scoring import score_partitions
-from oddlot.pipelines.building.training import train_models
+from oddlot.pipelines.building.tuning import tune_models
 from oddlot.pipelines.building.validating import validate_partitions
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.planning.statuses import statuses
 from oddlot.pipelines.project import Project
 from oddlot.pipelines.workers import Progress, Workers, no_progress
-from oddlot.warehouse.collect import collect, expire_replaced
 from oddlot.warehouse.ledger import Changes
 from oddlot.warehouse.records import Status
 
 
 class Stage(IntEnum):
     VALIDATE = 1
-    TRAIN = 2
-    SCORE = 3
+    FIT = 2
+    TUNE = 3
+    SCORE = 4
 
 
 @contextmanager
-def open_build(project: Project, monitor: Monitor, progress: Progress = no_progress, label_delay: int = 0) -> Iterator[Build]:
+def open_build(
+    project: Project, monitor: Monitor, progress: Progress = no_progress, label_delay: int = 0
+) -> Iterator[Build]:
     """Builds of one monitor take turns, and each plans from the newest input: an older one can never win."""
     scheduler = None if project.scratch else project.config.scheduler
     with project.lock(monitor.name), Workers(project.config.threads, scheduler) as workers:
         yield Build(project, monitor, workers, progress, label_delay)
 
 
+def view_build(project: Project, name: str) -> Build:
+    """For looking only: it takes no lock."""
+    return Build(project, project.monitor(name), Workers(1, None), no_progress)
+
+
 def compute(build: Build, scope: range | None, last: Stage = Stage.SCORE, *, force: bool = False) -> None:
-    """Everything after ingest, for the partitions in scope and the history that they need."""
-    validate_partitions(build, scope, force=force)
-    if last >= Stage.TRAIN:
+    """The stages after ingest up to `last`, for the partitions in scope and the history that they need.
+
+    `force` redoes the last stage even where it is current.
+    """
+    validate_partitions(build, scope, force=force and last == Stage.VALIDATE)
+    if last >= Stage.FIT:
         stale = build.plan.unscored(scope, force=force)
-        failures = train_models(build, stale.values(), force=force)
+        fit_models(build, stale.values(), force=force and last == Stage.FIT)
+        if last >= Stage.TUNE:
+            tune_models(build, stale.values(), force=force and last == Stage.TUNE)
         if last >= Stage.SCORE:
-            score_partitions(build, stale, failures)
+            score_partitions(build, stale)
 
 
 def record_statuses(build: Build) -> None:
@@ -49,19 +61,10 @@ def record_statuses(build: Build) -> None:
     build.state.commit(changes.put(*(status for status in current if stored.get(status.ordinal) != status)))
 
 
-def publish(build: Build) -> bool:
-    """Show the build to readers, all at once. Returns whether there was anything new to show."""
-    record_statuses(build)
-    project, name, grace = build.project, build.monitor.name, timedelta(days=build.project.config.keep_days)
-    if build.tally.files:
-        expire_replaced(project.ledger, name, build.now - grace)
-    if published := project.warehouse.publish(name):
-        collect(project.ledger, name, build.store, build.now, grace)
-    return published
-
-
 @contextmanager
-def trial(project: Project, monitor: Monitor, progress: Progress = no_progress, label_delay: int = 0) -> Iterator[Build]:
+def trial(
+    project: Project, monitor: Monitor, progress: Progress = no_progress, label_delay: int = 0
+) -> Iterator[Build]:
     """A build on a throwaway copy of the ledger, with the source ingested. The home folder is not changed."""
     with project.scratch_copy() as copy, open_build(copy, monitor, progress, label_delay) as build:
         ingest_source(build)

@@ -47,6 +47,7 @@ class Plan:
         self._labels = labels_by_partition(calendar, state.labels.values(), set(self.filled))
         self._shifts = [calendar.between(shift, shift)[0] for shift in monitor.accept_shift]
         self._excluded = [calendar.between(each.first, each.last) for each in monitor.exclude]
+        self._validation_inputs: dict[int, str] = {}
         self._parts: dict[int, Part] = {}
         self._models: dict[Window, ModelPlan | Unscorable] = {}
 
@@ -68,8 +69,10 @@ class Plan:
         return self._learnable(range(first, ordinal))
 
     def validation_inputs(self, ordinal: int) -> str:
-        seen = [self.filled[each].fingerprint for each in (*self.trailing(ordinal), ordinal)]
-        return digest(self.monitor.validation_digest, "".join(seen))
+        if ordinal not in self._validation_inputs:
+            seen = "".join([self.filled[each].fingerprint for each in (*self.trailing(ordinal), ordinal)])
+            self._validation_inputs[ordinal] = digest(self.monitor.validation_digest, seen)
+        return self._validation_inputs[ordinal]
 
     def unvalidated(self, scope: range | None) -> dict[int, str]:
         wanted = {ordinal: self.validation_inputs(ordinal) for ordinal in self.within(self.with_history(scope))}
@@ -109,7 +112,9 @@ class Plan:
         stale = {}
         for ordinal in self.within(scope):
             model, result = self.model_for(ordinal), self.state.results.get(ordinal)
-            if isinstance(model, ModelPlan) and (force or not result or result.inputs != self.score_inputs(ordinal, model)):
+            if isinstance(model, ModelPlan) and (
+                force or not result or result.inputs != self.score_inputs(ordinal, model)
+            ):
                 stale[ordinal] = model
         return stale
 
@@ -172,7 +177,10 @@ class Plan:
         """A partition that failed validation gives only its labelled anomalies, lest it raise the threshold."""
         sound = self._passed(window, window.validate) or train[-self.monitor.windows.validate :]
         strange = [self._seen_from(window, o) for o in self._learnable(window.validate) if self.outcome(o) == WARNED]
-        labelled = [replace(part, only_anomalies=True) for part in strange if part.anomalies]
+        # Windows and sequences need the rows between the anomalies.
+        labelled = [
+            replace(part, only_anomalies=not self.monitor.detector.memory) for part in strange if part.anomalies
+        ]
         return sorted([*sound, *labelled], key=lambda part: part.partition.ordinal)
 
     def _kinds(self, parts: list[Part]) -> dict[str, str]:

@@ -47,6 +47,10 @@ def _without_strays(rows: Mapping[int, int]) -> list[int]:
         clusters[-1].append(ordinal)
     few = max(STRAY_PARTITIONS, STRAY_SHARE * sum(rows.values()))
     for end in (0, -1):
-        while len(clusters) > 1 and len(clusters[end]) <= STRAY_PARTITIONS and sum(map(rows.__getitem__, clusters[end])) <= few:
+        while (
+            len(clusters) > 1
+            and len(clusters[end]) <= STRAY_PARTITIONS
+            and sum(map(rows.__getitem__, clusters[end])) <= few
+        ):
             clusters.pop(end)
     return [ordinal for cluster in clusters for ordinal in cluster]

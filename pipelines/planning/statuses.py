@@ -39,7 +39,9 @@ def _settled(plan: Plan, ordinal: int, newest: int) -> tuple[str, str]:
     if ordinal not in plan.filled:
         if ordinal in plan.state.partitions:
             return "empty", "its source was rewritten empty"
-        return ("late", "no rows have arrived yet") if ordinal > newest else ("missing", "no rows, though later ones came")
+        return (
+            ("late", "no rows have arrived yet") if ordinal > newest else ("missing", "no rows, though later ones came")
+        )
     model = plan.model_for(ordinal)
     if isinstance(model, Unscorable):
         return model.status, model.detail
@@ -52,7 +54,9 @@ def _why_stale(plan: Plan, result: Result, model: ModelPlan, lineage: list[Linea
     if result.fingerprint != plan.filled[result.ordinal].fingerprint:
         causes.append("its rows changed")
     if result.model_id != model.model_id:
-        causes += list(_changed_settings(plan, result)) or list(_changed_inputs(model, lineage)) or ["its windows changed"]
+        causes += (
+            list(_changed_settings(plan, result)) or list(_changed_inputs(model, lineage)) or ["its windows changed"]
+        )
     more = [f"and {len(causes) - NAMED_CAUSES} more"] if len(causes) > NAMED_CAUSES else []
     return "; ".join(causes[:NAMED_CAUSES] + more) or "`alert_on` or the rows just before it changed"
 

@@ -84,7 +84,9 @@ def _merge(
     return replace(partition, file=file, columns=described, sources=sorted(piece.source for piece in used.values()))
 
 
-def _reject_duplicates(store: Store, by_file: dict[str, Piece], selection: Selection, partition: Partition) -> Partition:
+def _reject_duplicates(
+    store: Store, by_file: dict[str, Piece], selection: Selection, partition: Partition
+) -> Partition:
     with store.writer() as writer:
         for piece, table, span in _walk(store, by_file):
             writer.add(rejects.from_rows(piece.source, table.filter(selection.rejected[span]), DUPLICATE_KEY))

@@ -1,7 +1,7 @@
 """Fit: choose features and transforms from samples, summarise each training partition, and merge."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -14,16 +14,10 @@ from oddlot.detectors.kinds import load_model
 from oddlot.detectors.summary import Summary
 from oddlot.pipelines.steps.rows import UNKNOWN, Kinds, Part, as_batch, read_part
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.records import StoredFit
 from oddlot.warehouse.store import Store
 
 SAMPLE_ROWS = 8192
-
-
-@dataclass(frozen=True)
-class Fitted:
-    model: Model
-    file: str
-    train_rows: int
 
 
 @lru_cache(maxsize=256)
@@ -31,7 +25,7 @@ def _sample(store: Store, file: str) -> pa.Table:
     return store.read(file)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def stored_model(store: Store, file: str) -> Model:
     return load_model(store.read_text(file))
 
@@ -41,7 +35,8 @@ def prepare(store: Store, detector: Detector, task: tuple[Sequence[Part], Kinds]
     total = sum(part.rows for part in parts)
     # Samples are in hash order, so any head of one is a fair sample too.
     heads = [
-        _sample(store, part.partition.sample_file or "").slice(0, -(-SAMPLE_ROWS * part.rows // total)) for part in parts
+        _sample(store, part.partition.sample_file or "").slice(0, -(-SAMPLE_ROWS * part.rows // total))
+        for part in parts
     ]
     if any(head.schema != heads[0].schema for head in heads):
         heads = [_with_kinds(head, kinds) for head in heads]
@@ -75,8 +70,8 @@ def summarise(
     return {**summaries}
 
 
-def fit(store: Store, task: tuple[Preparation, Sequence[Summary | DetectorError]]) -> Fitted | DetectorError:
-    preparation, summaries = task
+def fit(store: Store, task: tuple[str, Preparation, Sequence[Summary | DetectorError]]) -> StoredFit | DetectorError:
+    fit_id, preparation, summaries = task
     if errors := [summary for summary in summaries if isinstance(summary, DetectorError)]:
         return errors[0]
     try:
@@ -84,4 +79,4 @@ def fit(store: Store, task: tuple[Preparation, Sequence[Summary | DetectorError]
         model = preparation.fit(merged)
     except DetectorError as error:
         return error
-    return Fitted(model, store.write_text("model", model.dump()), int(merged.count))
+    return StoredFit(fit_id, store.write_text("model", model.dump()), int(merged.count))

@@ -84,7 +84,9 @@ class _Cutter:
         begins = min(int(times_of(table).min()) for table in self.spool.tables(covers[0])) if covers else None
         if begins is not None:
             self._keep_rows_that_rolled_off(covers[0], begins)
-        source = Source(self.task.name, self.task.stamp, True, covers, begins, rows, rejected, rejects_file, rejects_sum)
+        source = Source(
+            self.task.name, self.task.stamp, True, covers, begins, rows, rejected, rejects_file, rejects_sum
+        )
         return Ingested(self._with_earlier_rejects(source), [self._write(ordinal) for ordinal in covers])
 
     def _read_all(self) -> Iterator[pa.Table]:

@@ -1,6 +1,6 @@
 """A stored partition as the batches that detectors take."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,7 +62,7 @@ def read_part(
     wanted = columns and [*dict.fromkeys(columns), col.TIME, col.HASH, col.LABEL, *([col.KEY] if part.labels else [])]
     tables = (_labelled(table, part) for table in store.batches(part.partition.file or "", wanted))
     if not memory:
-        yield from ((table, None) for table in tables)
+        yield from ((table, None) for table in tables if len(table))
         return
     rows = pa.concat_tables(tables).sort_by(col.TIME)
     past = rows.slice(0, 0)
@@ -81,6 +81,10 @@ def _labelled(table: pa.Table, part: Part) -> pa.Table:
     labels = np.full(len(table), UNKNOWN, np.int8) if part.hides_labels else apply_labels(table, part.labels)
     table = table.set_column(table.schema.get_field_index(col.LABEL), col.LABEL, pa.array(labels))
     return table.filter(labels == 1) if part.only_anomalies else table
+
+
+def only(kinds: Kinds, columns: Iterable[str]) -> dict[str, str]:
+    return {name: kinds[name] for name in columns if name in kinds}
 
 
 def as_batch(table: pa.Table, past: pa.Table | None, kinds: Kinds) -> Batch:

@@ -1,37 +1,44 @@
 """Tune: gather each validation partition's evidence, and choose epsilon from all of it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from oddlot.detectors.base import Model
 from oddlot.detectors.batch import Memory
 from oddlot.detectors.epsilon import Evidence, Policy, Totals
 from oddlot.detectors.errors import DetectorError
-from oddlot.pipelines.steps.rows import Kinds, Part, as_batch, read_part
+from oddlot.pipelines.steps.fit import stored_model
+from oddlot.pipelines.steps.rows import Kinds, Part, as_batch, only, read_part
 from oddlot.warehouse.store import Store
 
 
-def gather_evidence(
-    store: Store, memory: Memory, task: tuple[Part, Mapping[str, tuple[Model, Kinds, Totals]]]
-) -> dict[str, Evidence]:
+@dataclass(frozen=True)
+class Candidate:
+    fit_file: str
+    kinds: Kinds
+    totals: Totals
+
+
+def gather_evidence(store: Store, memory: Memory, task: tuple[Part, Mapping[str, Candidate]]) -> dict[str, Evidence]:
     """Read a partition once for all the models that are tuned on it."""
-    part, models = task
-    columns = [name for _, kinds, _ in models.values() for name in kinds]
+    part, candidates = task
+    models = {model_id: stored_model(store, candidate.fit_file) for model_id, candidate in candidates.items()}
     gathered: dict[str, Evidence] = {}
-    for table, past in read_part(store, part, memory, columns):
+    for table, past in read_part(store, part, memory, [name for model in models.values() for name in model.columns]):
         batches = {}
-        for model_id, (model, kinds, totals) in models.items() if len(table) else ():
-            shape = tuple(kinds.items())
-            if shape not in batches:
+        for model_id, model in models.items():
+            kinds = only(candidates[model_id].kinds, model.columns)
+            if (shape := tuple(kinds.items())) not in batches:
                 batches[shape] = as_batch(table, past, kinds)
-            evidence = model.evidence(batches[shape], totals)
+            evidence = model.evidence(batches[shape], candidates[model_id].totals)
             gathered[model_id] = Evidence.merge([gathered[model_id], evidence]) if model_id in gathered else evidence
     return gathered
 
 
-def tune(store: Store, policy: Policy, task: tuple[Model, Sequence[Evidence]]) -> tuple[Model, str] | DetectorError:
-    model, evidence = task
+def tune(store: Store, policy: Policy, task: tuple[str, Sequence[Evidence]]) -> tuple[Model, str] | DetectorError:
+    fit_file, evidence = task
     try:
-        tuned = model.tune_on(Evidence.merge(evidence), policy)
+        tuned = stored_model(store, fit_file).tune_on(Evidence.merge(evidence), policy)
     except DetectorError as error:
         return error
     return tuned, store.write_text("model", tuned.dump())

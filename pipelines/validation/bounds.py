@@ -107,7 +107,9 @@ def _null_share(name: str, column: ColumnProfile, rows: int, history: History) -
     shares = [past.columns[name].null_share if name in past.columns else 1.0 for past in history.profiles]
     _, high, slack = history.usual(np.array(shares))
     noise = 4 * np.sqrt(high * (1 - high) / rows) + 2 / rows
-    return Bound("null_share", name, column.null_share, 0, min(1, float(high + slack + 0.1 * history.tolerance + noise)))
+    return Bound(
+        "null_share", name, column.null_share, 0, min(1, float(high + slack + 0.1 * history.tolerance + noise))
+    )
 
 
 def _median(values: Floats) -> Floats:

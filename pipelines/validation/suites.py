@@ -30,7 +30,11 @@ def load_great_expectations() -> Any:
 def _frames() -> Any:
     context = load_great_expectations().get_context(mode="ephemeral")
     context.variables.progress_bars = {"globally": False}
-    return context.data_sources.add_pandas("oddlot").add_dataframe_asset("rows").add_batch_definition_whole_dataframe("all")
+    return (
+        context.data_sources.add_pandas("oddlot")
+        .add_dataframe_asset("rows")
+        .add_batch_definition_whole_dataframe("all")
+    )
 
 
 def _validate(table: pa.Table, expectations: Sequence[Any], result_format: object) -> list[Any]:
@@ -67,7 +71,9 @@ def check_rows(store: Store, wanted: Sequence[Expectation], partition: Partition
                 observed=float(observed) if isinstance(observed, int | float) else None,
                 low=None,
                 high=None,
-                detail=None if result.success else f"{expectation.type}{f' on {column}' * bool(column)}: {_why(result)}",
+                detail=None
+                if result.success
+                else f"{expectation.type}{f' on {column}' * bool(column)}: {_why(result)}",
             )
         )
     return checks
@@ -75,7 +81,10 @@ def check_rows(store: Store, wanted: Sequence[Expectation], partition: Partition
 
 def _build(expectation: Expectation, position: int) -> Any:
     load_great_expectations()
-    from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
+    from great_expectations.expectations.registry import (
+        get_expectation_impl,
+        list_registered_expectation_implementations,
+    )
 
     known, key = list_registered_expectation_implementations(), f"expectations.{position}"
     if expectation.type not in known:

@@ -50,6 +50,10 @@ CREATE TABLE summaries (
     monitor VARCHAR NOT NULL, summary_id VARCHAR NOT NULL, file VARCHAR NOT NULL
 );
 
+CREATE TABLE fits (
+    monitor VARCHAR NOT NULL, fit_id VARCHAR NOT NULL, file VARCHAR NOT NULL, train_rows BIGINT NOT NULL
+);
+
 CREATE TABLE models (
     monitor VARCHAR NOT NULL, model_id VARCHAR NOT NULL, fit_id VARCHAR NOT NULL, detector VARCHAR NOT NULL,
     first_partition VARCHAR NOT NULL, train_start VARCHAR NOT NULL, train_end VARCHAR NOT NULL,
@@ -57,7 +61,7 @@ CREATE TABLE models (
     validation_rows BIGINT NOT NULL, validation_anomalies BIGINT NOT NULL, threshold DOUBLE NOT NULL,
     method VARCHAR NOT NULL, note VARCHAR NOT NULL, "precision" DOUBLE, recall DOUBLE, f1 DOUBLE,
     chance_rate DOUBLE NOT NULL, settings VARCHAR NOT NULL, "columns" VARCHAR NOT NULL, left_out VARCHAR NOT NULL,
-    fit_file VARCHAR NOT NULL, file VARCHAR NOT NULL, created_at TIMESTAMPTZ NOT NULL
+    file VARCHAR NOT NULL, created_at TIMESTAMPTZ NOT NULL
 );
 
 CREATE TABLE parameters (

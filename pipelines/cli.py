@@ -1,0 +1,42 @@
+"""The `oddlot` command."""
+
+import sys
+
+import typer
+
+from oddlot.pipelines.commands.export import export
+from oddlot.pipelines.commands.failures import describe_failure
+from oddlot.pipelines.commands.init import init
+from oddlot.pipelines.commands.output import say
+from oddlot.pipelines.commands.run import backfill, run
+from oddlot.pipelines.commands.scan import scan
+from oddlot.pipelines.commands.sql import sql
+from oddlot.pipelines.commands.ui import ui
+
+COMMANDS = (
+    scan,
+    init,
+    run,
+    backfill,
+    export,
+    sql,
+    ui,
+)
+
+app = typer.Typer(
+    help="Finds the odd rows in warehouse tables, and says why.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        say(describe_failure(error))
+        sys.exit(1)

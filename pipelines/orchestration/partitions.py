@@ -1,0 +1,33 @@
+"""A monitor's calendar as a Dagster partitions definition."""
+
+import dagster as dg
+
+from oddlot.pipelines.monitor import Monitor
+
+CRON = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *"}
+
+
+def partitions_for(monitor: Monitor, span: range, last_complete: int) -> dg.TimeWindowPartitionsDefinition:
+    """Open-ended while the source is live; one that has ended gets no trail of empty partitions."""
+    calendar = monitor.calendar
+    has_ended = bool(span) and span[-1] < last_complete
+    return dg.TimeWindowPartitionsDefinition(
+        start=calendar.key(span[0] if span else last_complete),
+        end=calendar.key(span.stop) if has_ended else None,
+        timezone=monitor.timezone,
+        cron_schedule=CRON[monitor.partition],
+        fmt="%Y-%m-%d-%H:%M" if monitor.partition == "hour" else "%Y-%m-%d",
+    )
+
+
+def range_tags(monitor: Monitor, ordinals: range) -> dict[str, str]:
+    return {
+        "dagster/asset_partition_range_start": monitor.calendar.key(ordinals[0]),
+        "dagster/asset_partition_range_end": monitor.calendar.key(ordinals[-1]),
+    }
+
+
+def default_schedule(monitor: Monitor) -> str:
+    """A minute after each partition is complete; daily for longer ones, which also picks up late data."""
+    hours, minutes = divmod(int(monitor.delay.total_seconds() // 60) + 1, 60)
+    return f"{minutes} * * * *" if monitor.partition == "hour" else f"{minutes} {hours % 24} * * *"

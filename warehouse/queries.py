@@ -1,0 +1,61 @@
+"""Questions put to the published warehouse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import duckdb
+import pyarrow as pa
+
+from oddlot.warehouse.engine import Connection, identifier, literal
+from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.ledger import microseconds, moment
+
+
+@dataclass(frozen=True)
+class Incident:
+    incident_id: str
+    segment: str | None
+    row_count: int
+    peak_score: float
+    evidence: str
+    reason: str
+    partition_key: str
+    started_at: datetime
+    ended_at: datetime
+
+
+def _incidents(connection: Connection, monitor: str, condition: str) -> list[Incident]:
+    rows = connection.execute(
+        "SELECT incident_id, segment, row_count, peak_score, evidence, reason, partition_key, "
+        f"epoch_us(started_at), epoch_us(ended_at) FROM {identifier(monitor)}.incidents WHERE {condition} ORDER BY started_at"
+    ).fetchall()
+    return [Incident(*row[:-2], started_at=moment(row[-2]), ended_at=moment(row[-1])) for row in rows]  # type: ignore[misc]
+
+
+def incidents_since(connection: Connection, monitor: str, since: datetime) -> list[Incident]:
+    return _incidents(connection, monitor, f"epoch_us(ended_at) >= {microseconds(since)}")
+
+
+def incidents_in(connection: Connection, monitor: str, partition_keys: Sequence[str]) -> list[Incident]:
+    keys = ", ".join(map(literal, partition_keys)) or "NULL"
+    members = f"SELECT incident_id FROM {identifier(monitor)}.anomalies WHERE partition_key IN ({keys})"
+    return _incidents(connection, monitor, f"incident_id IN ({members})")
+
+
+def incident_rows(connection: Connection, monitor: str, incident_id: str) -> pa.Table:
+    query = (
+        f"SELECT row_key, event_time FROM {identifier(monitor)}.anomalies WHERE incident_id = {literal(incident_id)}"
+    )
+    return connection.sql(query).to_arrow_table()
+
+
+def users_query(connection: Connection, query: str, most_rows: int | None) -> pa.Table | None:
+    """None for a statement that gives no rows, such as COPY."""
+    try:
+        relation = connection.sql(query)
+        if relation is None:
+            return None
+        return (relation if most_rows is None else relation.limit(most_rows)).to_arrow_table()
+    except duckdb.Error as error:
+        raise OddlotError(str(error)) from None
