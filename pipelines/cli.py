@@ -4,20 +4,30 @@ import sys
 
 import typer
 
+from oddlot.pipelines.commands.demo import demo
+from oddlot.pipelines.commands.evaluate import evaluate
 from oddlot.pipelines.commands.export import export
 from oddlot.pipelines.commands.failures import describe_failure
 from oddlot.pipelines.commands.init import init
+from oddlot.pipelines.commands.label import label
+from oddlot.pipelines.commands.lineage import lineage
 from oddlot.pipelines.commands.output import say
 from oddlot.pipelines.commands.run import backfill, run
 from oddlot.pipelines.commands.scan import scan
 from oddlot.pipelines.commands.sql import sql
+from oddlot.pipelines.commands.status import status
 from oddlot.pipelines.commands.ui import ui
 
 COMMANDS = (
+    demo,
     scan,
     init,
     run,
     backfill,
+    status,
+    lineage,
+    label,
+    evaluate,
     export,
     sql,
     ui,

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -75,11 +75,16 @@ def parse_config(document: object, origin: str) -> Config:
     except ValidationError as error:
         raise OddlotError(f"{origin}: {_describe(max(error.errors(), key=_tellingness))}") from None
     for monitor in config.monitors.values():
-        check_detector(monitor, origin)
+        _check_detector(monitor, origin)
     return config
 
 
-def check_detector(monitor: Monitor, origin: str) -> None:
+def with_settings(monitor: Monitor, changed: Mapping[str, Any], origin: str) -> Monitor:
+    settings = monitor.model_dump(by_alias=True) | dict(changed)
+    return parse_config({"monitors": {monitor.name: settings}}, origin).monitors[monitor.name]
+
+
+def _check_detector(monitor: Monitor, origin: str) -> None:
     try:
         _ = monitor.detector
     except DetectorError as error:

@@ -176,6 +176,10 @@ class Monitor(Section):
         return digest(self.settings_of("time", "key", "label", "read"), self.read_options.columns)
 
     @cached_property
+    def key_digest(self) -> str:
+        return digest(self.key)
+
+    @cached_property
     def layout_digest(self) -> str:
         return digest(self.settings_of("time", "key", "label", "partition", "timezone"))
 

@@ -43,11 +43,8 @@ def incidents_in(connection: Connection, monitor: str, partition_keys: Sequence[
     return _incidents(connection, monitor, f"incident_id IN ({members})")
 
 
-def incident_rows(connection: Connection, monitor: str, incident_id: str) -> pa.Table:
-    query = (
-        f"SELECT row_key, event_time FROM {identifier(monitor)}.anomalies WHERE incident_id = {literal(incident_id)}"
-    )
-    return connection.sql(query).to_arrow_table()
+def flagged_reasons(connection: Connection, monitor: str) -> dict[str, str]:
+    return dict(connection.execute(f"SELECT row_key, reason FROM {identifier(monitor)}.anomalies").fetchall())
 
 
 def users_query(connection: Connection, query: str, most_rows: int | None) -> pa.Table | None:

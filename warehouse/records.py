@@ -231,6 +231,18 @@ class Episode(Record):
 
 
 @dataclass(frozen=True)
+class ScoreSlice(Record):
+    """The scores in a 24th of a partition, and the rows that the source labels anomalous there."""
+
+    table, key = "score_slices", "ordinal"
+    ordinal: int
+    starts_at: datetime
+    peak: float
+    median: float | None
+    labelled: int
+
+
+@dataclass(frozen=True)
 class VerdictChange(Record):
     table, key = "verdict_changes", "change_id"
     change_id: str
@@ -253,6 +265,8 @@ class Label(Record):
     table, key = "labels", "label_id"
     label_id: str
     row_key: str | None
+    # Which columns made the key: under others, the same key would be another row.
+    key_digest: str
     starts_at: datetime
     ends_at: datetime
     is_anomaly: bool

@@ -54,6 +54,7 @@ def create_relations(connection: Connection, monitor: str, store: Store) -> None
     rejects[""] = [*rejects.get("", []), *files("partitions", "rejects_file").get("", [])]
     views = {
         "raw": _rows(raw, ROW),
+        "row_keys": _rows(raw, ROW | {"event_time": col.TIME}, with_theirs=False),
         "replaced": _rows(files("replaced", "file", "columns"), ROW),
         "rejects": _fixed(rejects, REJECTS),
         "scores": _fixed(files("results", "scores_file", "split_part(columns, '" + col.KEY + "', 2)"), SCORES),
@@ -108,7 +109,12 @@ def _fixed(groups: Mapping[str, list[str]], types: Mapping[str, str]) -> str:
 
 
 def _rows(
-    groups: Mapping[str, list[str]], own: Mapping[str, str], reserved: Iterable[str] = (), layouts: Iterable[str] = ()
+    groups: Mapping[str, list[str]],
+    own: Mapping[str, str],
+    reserved: Iterable[str] = (),
+    layouts: Iterable[str] = (),
+    *,
+    with_theirs: bool = True,
 ) -> str:
     """Users' columns and our own. Files of one layout share a scan, so that no view has to open every file."""
     every = (name for described in [*layouts, *groups] for name in col.user_columns(_names(described)))
@@ -127,5 +133,5 @@ def _rows(
             if name in shown
         ]
         aliases = ", ".join(alias for _, _, alias in columns)
-        selects.append(f"SELECT {', '.join([*theirs, *ours])} FROM {_scan(urls)} AS stored({aliases})")
+        selects.append(f"SELECT {', '.join([*theirs * with_theirs, *ours])} FROM {_scan(urls)} AS stored({aliases})")
     return " UNION ALL BY NAME ".join(selects) or f"SELECT {', '.join(ours) or 'NULL'} FROM {_nothing(STORED_TYPES)}"

@@ -45,6 +45,12 @@ CREATE TABLE verdict_changes AS
 SELECT * EXCLUDE (monitor, change_id) REPLACE (nullif(new_model_id, '') AS new_model_id)
 FROM ledger.verdict_changes WHERE monitor = getvariable('monitor');
 
+-- A large partition gives a slice once for each batch of its rows.
+CREATE TABLE score_slices AS
+SELECT partition_key, starts_at, max(peak) AS peak_score, avg(median) AS median_score, sum(labelled)::BIGINT AS labelled
+FROM ledger.score_slices JOIN ledger.results USING (monitor, ordinal)
+WHERE monitor = getvariable('monitor') GROUP BY partition_key, starts_at ORDER BY starts_at, partition_key;
+
 -- An episode continues the incident before it in its segment if it starts while that one is still open.
 CREATE TABLE episodes AS
 WITH marked AS (

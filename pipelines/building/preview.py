@@ -1,10 +1,13 @@
 """What a run would do, and why. Both calls take a trial build, whose source is already ingested."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.stages import record_statuses
 from oddlot.pipelines.building.validating import validate_partitions
+from oddlot.warehouse.records import WARNED, Status
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,35 @@ class PlannedPartition:
     partition_key: str
     steps: str
     why: str
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive partitions with the same status, for the same reason."""
+
+    first: str
+    last: str
+    partitions: int
+    status: str
+    rows: int
+    anomalies: int
+    detail: str
+
+
+def stretches(build: Build, *, merge: bool) -> Iterator[Stretch]:
+    settle_statuses(build)
+    state = build.state
+
+    def account(status: Status) -> tuple[str, str, int]:
+        validation = state.validations.get(status.ordinal)
+        warning = f"failed validation: {validation.detail}" if validation and validation.outcome == WARNED else ""
+        return status.status, "; ".join(filter(None, [status.detail, warning])), 0 if merge else status.ordinal
+
+    for (name, detail, _), grouped in groupby((state.statuses[o] for o in sorted(state.statuses)), account):
+        members = list(grouped)
+        rows = sum(state.partitions[each.ordinal].rows for each in members if each.ordinal in state.partitions)
+        flagged = sum(state.results[each.ordinal].flagged for each in members if each.ordinal in state.results)
+        yield Stretch(members[0].partition_key, members[-1].partition_key, len(members), name, rows, flagged, detail)
 
 
 def settle_statuses(build: Build, scope: range | None = None) -> list[int]:

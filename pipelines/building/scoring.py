@@ -12,7 +12,7 @@ from oddlot.pipelines.steps.flips import verdict_changes
 from oddlot.pipelines.steps.score import Scored, ScoreTask, Scoring, score
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.ledger import Changes
-from oddlot.warehouse.records import Episode, Partition, Result, VerdictChange
+from oddlot.warehouse.records import Episode, Partition, Result, ScoreSlice, VerdictChange
 
 RESULTS_PER_COMMIT = 500
 
@@ -45,7 +45,8 @@ def score_partitions(build: Build, stale: Mapping[int, ModelPlan]) -> None:
 def _scoring(build: Build) -> Scoring:
     monitor, memory = build.monitor, build.monitor.detector.memory
     columns = tuple(dict.fromkeys([*monitor.segment, *memory.entity]))
-    return Scoring(build.store, memory, Grouping(columns, monitor.calendar.length, memory.rows + 1), monitor.alert_on)
+    grouping = Grouping(columns, monitor.calendar.length, memory.rows + 1)
+    return Scoring(build.store, memory, grouping, monitor.alert_on, monitor.label)
 
 
 def _mismatch(partition: Partition, kinds: Mapping[str, str]) -> str | None:
@@ -60,6 +61,7 @@ def _mismatch(partition: Partition, kinds: Mapping[str, str]) -> str | None:
 
 def _accept(build: Build, scored: Scored, changes: Changes) -> None:
     changes.remove(Episode, [scored.result.ordinal]).put(scored.result, *scored.episodes)
+    changes.remove(ScoreSlice, [scored.result.ordinal]).put_table(ScoreSlice, scored.slices)
     build.tally.scored.append(scored.result.ordinal)
     if scored.flips is not None:
         changes.put_table(VerdictChange, scored.flips)
@@ -68,7 +70,7 @@ def _accept(build: Build, scored: Scored, changes: Changes) -> None:
 
 def _withdraw(build: Build, ordinal: int, changes: Changes) -> None:
     if old := build.state.results.get(ordinal):
-        changes.remove(Result, [ordinal]).remove(Episode, [ordinal])
+        changes.remove(Result, [ordinal]).remove(Episode, [ordinal]).remove(ScoreSlice, [ordinal])
         nothing = replace(old, scores_file=None, anomalies_file=None, model_id="", scored_at=build.now)
         if (flips := verdict_changes(build.store, old, nothing)) is not None:
             changes.put_table(VerdictChange, flips)

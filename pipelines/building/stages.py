@@ -35,7 +35,7 @@ def open_build(
         yield Build(project, monitor, workers, progress, label_delay)
 
 
-def view_build(project: Project, name: str) -> Build:
+def view_build(project: Project, name: str | None) -> Build:
     """For looking only: it takes no lock."""
     return Build(project, project.monitor(name), Workers(1, None), no_progress)
 

@@ -1,23 +1,19 @@
 """`oddlot run` and `oddlot backfill`."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oddlot.pipelines.commands.failures import describe_failure
+from oddlot.pipelines.commands.monitors import Rows, for_each_monitor
 from oddlot.pipelines.commands.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, MonitorOption
-from oddlot.pipelines.commands.output import print_table, say
-from oddlot.pipelines.commands.progress import show_progress
 
 if TYPE_CHECKING:
     from oddlot.pipelines.building.context import Build
 
-FAILED, ANOMALY = 1, 3
+ANOMALY = 3
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
 Dates = tuple[str, str] | None
-Rows = list[dict[str, object]]
 
 
 def run(
@@ -30,7 +26,9 @@ def run(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Bring every complete partition up to date: new, changed or stale."""
-    rows = for_each_monitor(config, monitor, format, _preview(None) if dry_run else _build(None, force=False), dry_run)
+    rows = for_each_monitor(
+        config, monitor, format, _preview(None) if dry_run else _build(None, force=False), as_trial=dry_run
+    )
     if fail_on_anomaly and any(row.get("incidents") for row in rows):
         raise typer.Exit(ANOMALY)
 
@@ -46,38 +44,9 @@ def backfill(
 ) -> None:
     """Bring a range of partitions up to date, with the history that it needs."""
     dates = (first, last)
-    for_each_monitor(config, monitor, format, _preview(dates, force) if dry_run else _build(dates, force), dry_run)
-
-
-def for_each_monitor(
-    config: Path, name: str | None, format: Format, act: Callable[["Build"], Rows], as_trial: bool
-) -> Rows:
-    """One monitor's failure is reported, and the others still run."""
-    import pyarrow as pa
-
-    from oddlot.pipelines.building.stages import open_build, trial
-    from oddlot.pipelines.project import open_project
-    from oddlot.pipelines.running import remarks
-
-    project, rows, errors = open_project(config), [], []
-    for monitor in project.monitors(name):
-        try:
-            with (
-                show_progress(monitor.name) as progress,
-                (trial if as_trial else open_build)(project, monitor, progress) as build,
-            ):
-                rows += [{"monitor": monitor.name} | row for row in act(build)]
-            said, failures = list(remarks(build)), build.errors
-        except Exception as error:
-            said, failures = [], [describe_failure(error)]
-        for line in [*said, *failures]:
-            say(f"{monitor.name}: {line}")
-        errors += failures
-    if rows or format != Format.TABLE:
-        print_table(pa.Table.from_pylist(rows), format)
-    if errors:
-        raise typer.Exit(FAILED)
-    return rows
+    for_each_monitor(
+        config, monitor, format, _preview(dates, force) if dry_run else _build(dates, force), as_trial=dry_run
+    )
 
 
 def _scope(build: "Build", dates: Dates) -> range | None:

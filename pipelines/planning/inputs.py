@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from oddlot.pipelines.calendar import Calendar
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.steps.assemble import AssembleTask
 from oddlot.warehouse.digest import digest
@@ -11,10 +10,12 @@ from oddlot.warehouse.records import Label, Piece
 from oddlot.warehouse.state import State
 
 
-def labels_by_partition(calendar: Calendar, labels: Iterable[Label], held: set[int]) -> dict[int, tuple[Label, ...]]:
+def labels_by_partition(monitor: Monitor, labels: Iterable[Label], held: set[int]) -> dict[int, tuple[Label, ...]]:
     placed: dict[int, list[Label]] = defaultdict(list)
     for label in sorted(labels, key=lambda label: label.label_id):
-        covered = calendar.covering(label.starts_at, label.ends_at)
+        if label.row_key and label.key_digest != monitor.key_digest:
+            continue
+        covered = monitor.calendar.covering(label.starts_at, label.ends_at)
         for ordinal in covered if len(covered) < len(held) else filter(covered.__contains__, held):
             placed[ordinal].append(label)
     return {ordinal: tuple(found) for ordinal, found in placed.items()}
@@ -29,7 +30,7 @@ def unassembled(monitor: Monitor, state: State) -> list[AssembleTask]:
     # Where files disagree, one that still exists beats one that is gone, and then the later name wins.
     for piece in sorted(state.pieces.values(), key=lambda p: (state.sources[p.source].present, p.source), reverse=True):
         pieces[piece.ordinal].append(piece)
-    labels = labels_by_partition(monitor.calendar, state.labels.values(), set(pieces))
+    labels = labels_by_partition(monitor, state.labels.values(), set(pieces))
     tasks = []
     for ordinal, own in sorted(pieces.items()):
         own_labels = labels.get(ordinal, ())

@@ -44,7 +44,7 @@ class Plan:
         self.filled: dict[int, Partition] = {o: each for o, each in state.partitions.items() if each.rows}
         self.span = watched_span(monitor, {o: each.rows for o, each in self.filled.items()}, now)
         self.last_complete = last_complete(monitor, now)
-        self._labels = labels_by_partition(calendar, state.labels.values(), set(self.filled))
+        self._labels = labels_by_partition(monitor, state.labels.values(), set(self.filled))
         self._shifts = [calendar.between(shift, shift)[0] for shift in monitor.accept_shift]
         self._excluded = [calendar.between(each.first, each.last) for each in monitor.exclude]
         self._validation_inputs: dict[int, str] = {}

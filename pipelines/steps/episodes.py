@@ -91,9 +91,12 @@ class EpisodeFinder:
             all_own = np.sort(times[members] if self._groups else times)
             in_run = _in_runs(own, all_own, rate, len(times) * rate, self._grouping.echo)
             telling, gap = np.flatnonzero(is_extreme | in_run), self._gap(len(all_own))
-            for rows in filter(len, np.split(telling, np.flatnonzero(np.diff(own[telling]) > gap) + 1)):
+            for rows in np.split(telling, np.flatnonzero(np.diff(own[telling]) > gap) + 1):
+                is_run = in_run[rows].sum() >= RUN_LENGTHS[0]
+                if not (is_run or is_extreme[rows].any()):
+                    continue
                 first, stop = own.searchsorted(own[rows[0]]), own.searchsorted(own[rows[-1]], "right")
-                spans.append((slice(start + first, start + stop), "run" if in_run[rows].any() else "extreme", gap))
+                spans.append((slice(start + first, start + stop), "run" if is_run else "extreme", gap))
         return spans
 
     def _gap(self, rows: int) -> int:

@@ -15,6 +15,7 @@ from oddlot.pipelines.steps.episodes import EpisodeFinder, Grouping
 from oddlot.pipelines.steps.fit import stored_model
 from oddlot.pipelines.steps.flips import verdict_changes
 from oddlot.pipelines.steps.rows import Kinds, Part, as_batch, read_part
+from oddlot.pipelines.steps.slices import score_slices
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.records import Episode, Result
 from oddlot.warehouse.store import Store
@@ -31,6 +32,7 @@ class Scoring:
     memory: Memory
     grouping: Grouping
     rules: Mapping[str, AlertRule]
+    label: str | None
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,13 @@ class Scored:
     result: Result
     episodes: list[Episode]
     flips: pa.Table | None
+    slices: pa.Table
 
 
 def score(scoring: Scoring, task: ScoreTask) -> Scored:
     store, result = scoring.store, task.blank
     model = stored_model(store, task.model_file)
-    finder = EpisodeFinder(scoring.grouping)
+    finder, slices = EpisodeFinder(scoring.grouping), []
     with store.writer() as scores, store.writer() as anomalies:
         for table, past in read_part(store, task.part, scoring.memory, None):
             verdicts, flagged = _judge(model, table, as_batch(table, past, task.kinds), scoring.rules, result)
@@ -60,6 +63,7 @@ def score(scoring: Scoring, task: ScoreTask) -> Scored:
             scores.add(verdicts)
             anomalies.add(flagged)
             finder.add(table, flagged)
+            slices.append(score_slices(table, verdicts, result, scoring.grouping.partition_length, scoring.label))
             result = replace(
                 result,
                 columns=col.describe_schema(flagged.schema),
@@ -72,7 +76,7 @@ def score(scoring: Scoring, task: ScoreTask) -> Scored:
             anomalies_file=anomalies.finish(f"anomalies-{result.ordinal}"),
         )
     flips = verdict_changes(store, task.previous, result) if task.previous else None
-    return Scored(result, finder.episodes(model, result), flips)
+    return Scored(result, finder.episodes(model, result), flips, pa.concat_tables(slices))
 
 
 def _judge(

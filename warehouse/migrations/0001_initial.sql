@@ -88,6 +88,11 @@ CREATE TABLE episodes (
     peak_row_key VARCHAR NOT NULL, evidence VARCHAR NOT NULL, reason VARCHAR NOT NULL
 );
 
+CREATE TABLE score_slices (
+    monitor VARCHAR NOT NULL, ordinal BIGINT NOT NULL, starts_at TIMESTAMPTZ NOT NULL, peak DOUBLE NOT NULL,
+    median DOUBLE, labelled BIGINT NOT NULL
+);
+
 CREATE TABLE verdict_changes (
     monitor VARCHAR NOT NULL, change_id VARCHAR NOT NULL, partition_key VARCHAR NOT NULL, row_key VARCHAR NOT NULL,
     was_anomaly BOOLEAN NOT NULL, is_anomaly BOOLEAN, old_model_id VARCHAR NOT NULL, new_model_id VARCHAR,
@@ -95,7 +100,8 @@ CREATE TABLE verdict_changes (
 );
 
 CREATE TABLE labels (
-    monitor VARCHAR NOT NULL, label_id VARCHAR NOT NULL, row_key VARCHAR, starts_at TIMESTAMPTZ NOT NULL,
+    monitor VARCHAR NOT NULL, label_id VARCHAR NOT NULL, row_key VARCHAR, key_digest VARCHAR NOT NULL,
+    starts_at TIMESTAMPTZ NOT NULL,
     ends_at TIMESTAMPTZ NOT NULL, is_anomaly BOOLEAN NOT NULL, note VARCHAR, labelled_at TIMESTAMPTZ NOT NULL
 );
 

@@ -1,0 +1,5 @@
+"""`python -m oddlot.pipelines` is the `oddlot` command."""
+
+from oddlot.pipelines.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""`oddlot demo`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oddlot.pipelines.commands.options import Format, FormatOption
+from oddlot.pipelines.commands.output import print_table, say
+from oddlot.pipelines.commands.progress import show_progress
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to put the project.")] = Path("oddlot-demo"),
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Make a project of generated payments, backfill it, and show what was found against what was planted."""
+    import pyarrow as pa
+
+    from oddlot.pipelines.building.stages import open_build
+    from oddlot.pipelines.demo.payments import DAYS
+    from oddlot.pipelines.demo.project import findings, write_demo
+    from oddlot.pipelines.project import open_project
+    from oddlot.pipelines.running import bring_up_to_date
+
+    say(f"The demo is {DAYS} days of generated payments in {folder}, with incidents planted in them.")
+    today = write_demo(folder, datetime.now(UTC).date())
+    project = open_project(folder / "oddlot.yaml")
+    with show_progress("payments") as progress, open_build(project, project.monitor("payments"), progress) as build:
+        bring_up_to_date(build)
+    print_table(pa.Table.from_pylist([vars(finding) for finding in findings(project, today)]), format)
+    say(f"\nOpen the report: {project.home / 'report.html'}")
+    say(f"Then, in {folder}: oddlot status, oddlot sql 'FROM incidents', oddlot evaluate, oddlot ui")
