@@ -20,6 +20,14 @@ def row_sums(matrix: Floats) -> Floats:
     return total
 
 
+def squared_lengths(matrix: Floats) -> Floats:
+    """`row_sums(matrix**2)` without a second matrix."""
+    total, squares = np.zeros(len(matrix)), np.empty(len(matrix))
+    for column in matrix.T:
+        total += np.square(column, out=squares)
+    return total
+
+
 def product(matrix: Floats, weights: Floats) -> Floats:
     """`matrix @ weights` in tiles of one shape, because BLAS picks its kernel, and so its rounding, by shape."""
     rows, width = matrix.shape

@@ -58,15 +58,23 @@ def _upper_limit(ordered: Floats, column: Floats, times: Floats | None) -> float
     # The second estimate serves features that mostly hold one value.
     scale = max((ordered[int(0.8 * count)] - middle) / 0.84, above[len(above) // 2] / 0.67)
     reach = DEVIATIONS * scale * (1 + 10 / count)
-    far = above[above > reach / _GAP]
+    heaviness = _heaviness(above, reach)
     if times is not None and _recur(column > middle + reach, times):
-        reach = _GAP * np.quantile(far, 0.9)
-        far = far[far > reach / _GAP]
-    reaches = np.maximum(reach, _GAP * np.concatenate([[0], far]))
-    reach = reaches[np.argmax(np.concatenate([far, [math.inf]]) > reaches)]
+        reach = _GAP * np.quantile(above[above > reach], 0.9)
+    # A heavy tail leaves wide gaps among its last few rows, and those are not breaks.
+    gaps = np.maximum(_GAP, np.exp(heaviness / np.maximum(np.arange(len(above))[::-1], 1)))
+    reaches = np.maximum.accumulate(np.concatenate([[reach], above * gaps]))
+    reach = reaches[np.argmax(np.append(above, math.inf) > reaches)]
     # A coarse grid lets refits on similar rows agree, and so share summaries.
     step = 2.0 ** math.floor(math.log2(reach / 4))
     return float(np.ceil((middle + reach) / step) * step)
+
+
+def _heaviness(above: Floats, reach: float) -> float:
+    """The log of the widest likely last gap, from how fast rows thin out inside the reach; 0 for a Gaussian."""
+    inner, outer = np.diff(np.searchsorted(above, [reach / 4, reach / 2, reach]))
+    shape = math.log(2) / math.log(max((inner + 10) / (outer + 0.1), 2))
+    return 6 * max(shape - 0.2, 0)
 
 
 def _recur(far: Flags, times: Floats) -> bool:

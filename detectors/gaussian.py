@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats, row_sums
+from oddlot.detectors.arrays import Floats, row_sums, squared_lengths
 from oddlot.detectors.point import PointDetector
 from oddlot.detectors.scorer import Points, Scorer, Training
 
@@ -27,7 +27,7 @@ class GaussianScorer(Scorer):
         return float(self.normalisers.sum() + chdtri(max(len(self.normalisers), 1), 0.001) / 2)
 
     def score(self, points: Points) -> Floats:
-        scores = row_sums(np.square(points.z)) / 2 + float(self.normalisers.sum())
+        scores = squared_lengths(points.z) / 2 + float(self.normalisers.sum())
         return scores if points.missing is None else scores - row_sums(points.missing * self.normalisers)
 
     def with_surprise(self, scores: Floats, surprise: Floats) -> Floats:

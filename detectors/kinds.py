@@ -26,6 +26,10 @@ KINDS = {
 
 
 def detector_class(kind: str) -> type[Detector]:
+    if ":" in kind:
+        from oddlot.detectors.custom import custom_class
+
+        return custom_class(kind)
     if kind not in KINDS:
         raise SettingError("kind", f"{kind!r} is not a kind of detector. {suggestion(kind, KINDS)}")
     found: type[Detector] = getattr(import_module(f"oddlot.detectors.{kind}"), KINDS[kind])

@@ -27,7 +27,7 @@ from oddlot.detectors.local_fences import LocalFences
 from oddlot.detectors.moments import Comoments, Moments
 from oddlot.detectors.point_model import PointModel, block_rows
 from oddlot.detectors.reading import instants, numbers, texts
-from oddlot.detectors.scorer import Scorer, Training
+from oddlot.detectors.scorer import Points, Scorer, Training
 from oddlot.detectors.summary import Sample, Summary
 from oddlot.detectors.trailing import MIN_ROWS
 from oddlot.detectors.transforms import choose_transforms
@@ -158,13 +158,14 @@ class PointPreparation(Preparation):
         grouping, cells = self.features.grouping, summary.cells
         baselines = Baselines.learn(grouping, cells, summary.moments) if grouping and cells else None
         encoder = Encoder(self.features, summary.count, summary.moments, summary.categories, baselines)
-        sample = summary.sample
-        training = Training(
-            summary.count,
-            summary.moments,
-            summary.comoments,
-            lambda: encoder.points(sample.table if sample else self._training_rows(PREPARATION_ROWS)),
-        )
+
+        def draw() -> tuple[Points, Floats | None]:
+            table = summary.sample.table if summary.sample else self._training_rows(PREPARATION_ROWS)
+            if not table.num_rows:
+                raise DetectorError("Too few of the training rows are usable: nearly all are empty or infinite.")
+            return encoder.points(table), instants(table, self.detector.time)
+
+        training = Training(summary.count, summary.moments, summary.comoments, self.features.transforms, draw)
         model = self.detector.model(encoder, training)
         probe = np.sort(model.in_blocks(self._training_rows(PROBE_ROWS), model.score_encoded))
         probe = probe[~np.isnan(probe)]

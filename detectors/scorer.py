@@ -11,6 +11,7 @@ import numpy as np
 from oddlot.detectors.arrays import Flags, Floats, Positions
 from oddlot.detectors.moments import Comoments, Moments
 from oddlot.detectors.stored import Stored
+from oddlot.detectors.transforms import Transform
 
 Z_LIMIT = 1e15  # infinite input scores huge but finite, even when squared in single precision
 RARE = math.log(1000)
@@ -57,16 +58,26 @@ class Training:
     rows: int
     moments: Moments
     comoments: Comoments | None
-    draw: Callable[[], Points]
+    transforms: tuple[Transform, ...]
+    draw: Callable[[], tuple[Points, Floats | None]]
 
     @property
     def width(self) -> int:
         return len(self.moments.mean)
 
     @cached_property
+    def _drawn(self) -> tuple[Points, Floats | None]:
+        return self.draw()
+
+    @property
     def sample(self) -> Points:
         """A bounded, deterministic sample of the training rows, in random order."""
-        return self.draw()
+        return self._drawn[0]
+
+    @property
+    def times(self) -> Floats | None:
+        """Of the sample's rows, where they are known."""
+        return self._drawn[1]
 
     @cached_property
     def covariance(self) -> Floats:

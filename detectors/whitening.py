@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats, product, row_sums
+from oddlot.detectors.arrays import Floats, product, squared_lengths
 from oddlot.detectors.scorer import Points
 from oddlot.detectors.stored import Stored
 
@@ -46,8 +46,7 @@ class Whitening(Stored):
         return centred
 
     def squared_distances(self, centred: Floats) -> Floats:
-        white = product(centred, self.matrix)
-        return row_sums(np.square(white, out=white))
+        return squared_lengths(product(centred, self.matrix))
 
     def shares(self, centred: Floats) -> Floats:
         """Terms of the distance; where no value is far out, how badly each fits with the others."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddlot.detectors.arrays import Floats
-from oddlot.detectors.encoding import Encoder
-from oddlot.detectors.scorer import Points
+from oddlot.detectors.scorer import Training
 from oddlot.detectors.stored import Stored
 
 _DEVIATIONS = 4.0
@@ -15,36 +14,48 @@ _DEVIATIONS = 4.0
 
 @dataclass(frozen=True)
 class Bounds(Stored):
-    """In z. A margin is four deviations in original units, which a logarithm would otherwise shrink to nothing."""
+    """Edges and margins in z, with a row for the low side and one for the high."""
 
-    low: Floats
-    high: Floats
-    low_margin: Floats
-    high_margin: Floats
+    edges: Floats
+    margins: Floats
     nats: float  # at one margin out
 
     @staticmethod
-    def learn(encoder: Encoder, sample: Points) -> "Bounds":
-        nats = math.log(encoder.rows) + 2
-        moments, features = encoder.moments, encoder.features
-        if encoder.baselines:
-            margin = np.full(len(moments.mean), _DEVIATIONS)
-            return Bounds(
-                np.minimum(sample.z.min(axis=0), -3), np.maximum(sample.z.max(axis=0), 3), margin, margin, nats
+    def learn(training: Training, wander: Floats) -> "Bounds":
+        """`wander` is the variance by which each feature's level is expected to move."""
+        sample, moments = training.sample, training.moments
+        if sample.centre.ndim == 2:  # each group has its own scale, so only z compares rows
+            edges = np.array([sample.z.min(axis=0, initial=-3), sample.z.max(axis=0, initial=3)])
+            margins = np.full(edges.shape, _DEVIATIONS)
+        else:
+            edges, margins = (
+                (np.array([moments.low, moments.high]) - moments.centre) / moments.spread,
+                _margins(training),
             )
-        edges = np.where(moments.count > 0, [moments.low, moments.high], 0.0)
-        values = features.original(sample.z * moments.spread + moments.centre)
-        outer = features.transformed(features.original(edges) + np.outer([-1, 1], _DEVIATIONS * values.std(axis=0)))
-        low, high = np.where(moments.constant, [[-np.inf], [np.inf]], (edges - moments.centre) / moments.spread)
-        low_margin, high_margin = np.maximum(np.abs(outer - edges) / moments.spread, 0.1)
-        return Bounds(low, high, low_margin, high_margin, nats)
+        edges = np.where(moments.constant, [[-np.inf], [np.inf]], edges)
+        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + wander), math.log(training.rows) + 2)
 
     def excess(self, z: Floats) -> Floats:
         """In margins, for each feature."""
-        return np.maximum(np.maximum((z - self.high) / self.high_margin, (self.low - z) / self.low_margin), 0)
+        below, above = (self.edges[0] - z) / self.margins[0], (z - self.edges[1]) / self.margins[1]
+        return np.asarray(np.maximum(below, above).clip(0))
 
     def surprise(self, z: Floats) -> Floats:
         surprise = np.zeros(len(z))
-        rows = np.flatnonzero(((z > self.high) | (z < self.low)).any(axis=1))
+        rows = np.flatnonzero(((z < self.edges[0]) | (z > self.edges[1])).any(axis=1))
         surprise[rows] = self.nats * np.log2(1 + self.excess(z[rows]).max(axis=1))
         return surprise
+
+
+def _margins(training: Training) -> Floats:
+    """Four deviations in original units: on a log scale, a value far past the maximum looks like a small step."""
+    moments, margins = training.moments, np.full((2, training.width), _DEVIATIONS)
+    for feature, transform in enumerate(training.transforms):
+        if transform and not moments.constant[feature]:
+            spread = moments.spread[feature]
+            original = transform.invert(training.sample.z[:, feature] * spread + moments.mean[feature])
+            high = moments.high[feature : feature + 1]
+            margins[1, feature] = (transform.apply(transform.invert(high) + _DEVIATIONS * original.std()) - high)[
+                0
+            ] / spread
+    return margins

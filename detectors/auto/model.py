@@ -18,9 +18,10 @@ from oddlot.detectors.evidence import Evidence, Totals
 from oddlot.detectors.point import PointDetector
 from oddlot.detectors.point_model import PointModel
 from oddlot.detectors.reading import instants
-from oddlot.detectors.scorer import RARE, Scorer, Training
+from oddlot.detectors.scorer import RARE, Training
 
 EVIDENCE_ROWS = 16_384
+_ORDER = "\0order"
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,9 @@ class AutoModel(PointModel):
         if totals.anomalies < MIN_ANOMALIES:
             return Evidence.of(scores, batch, totals)
         times = instants(batch.table, self.time)
-        columns = [*self.encoder.features.plain(batch.table).itercolumns()]
-        names = self.encoder.features.plain(batch.table.slice(0, 0)).column_names
         order = batch.ranks.astype(float) if times is None else times
-        return Evidence.of(scores, batch, totals, pa.table([*columns, order], [*names, _ORDER]), EVIDENCE_ROWS)
+        table = self.encoder.features.plain(batch.table).append_column(_ORDER, pa.array(order))
+        return Evidence.of(scores, batch, totals, table, EVIDENCE_ROWS)
 
     def tune_on(self, evidence: Evidence, policy: Policy) -> Self:
         """Keeps the lesson only if, on rows that it did not see, it does about as well as novelty alone."""
@@ -80,18 +80,14 @@ class AutoModel(PointModel):
         return replace(self, lesson=lesson, tuning=tuning, tail=tail)
 
 
-_ORDER = "\0order"
-
-
 @dataclass(frozen=True)
 class Auto(PointDetector):
     transform: str | Mapping[str, str] = field(default="auto", kw_only=True)
 
-    def learn(self, training: Training) -> Scorer:
-        raise NotImplementedError
+    def learn(self, training: Training) -> Novelty:
+        return Novelty.learn(training, self.trim)
 
     def model(self, encoder: Encoder, training: Training) -> PointModel:
         if not training.width:
             return super().model(encoder, training)
-        novelty = Novelty.learn(encoder, training.sample, self.trim)
-        return AutoModel(encoder, novelty, self.time)
+        return AutoModel(encoder, self.learn(training), self.time)

@@ -13,9 +13,9 @@ from oddlot.detectors.arrays import Floats, ratio, row_sums
 from oddlot.detectors.auto.bounds import Bounds
 from oddlot.detectors.auto.prototypes import Prototypes, looks_gaussian
 from oddlot.detectors.auto.softening import Softening
-from oddlot.detectors.encoding import Encoder
+from oddlot.detectors.auto.wander import drifts, wander
 from oddlot.detectors.evidence import Ranking
-from oddlot.detectors.scorer import RARE, Points, Scorer
+from oddlot.detectors.scorer import RARE, Points, Scorer, Training
 from oddlot.detectors.tail import Tail, broad_tail
 from oddlot.detectors.whitening import Whitening
 
@@ -25,7 +25,7 @@ _GLOBAL_WEIGHT = 0.25
 
 @dataclass(frozen=True)
 class Measures:
-    """`z` is softened, with gaps filled. `distances` are squared, Mahalanobis first, and about 1 when large-ish."""
+    """`z` is softened, with gaps filled. `distances` are squared, Mahalanobis first; one row in ten exceeds 1."""
 
     z: Floats
     distances: Floats
@@ -48,17 +48,19 @@ class Novelty(Scorer):
     tail: Tail
 
     @staticmethod
-    def learn(encoder: Encoder, sample: Points, trim: bool) -> "Novelty":
-        softening = Softening.learn(sample.z, encoder.moments.constant)
+    def learn(training: Training, trim: bool) -> "Novelty":
+        sample = training.sample
+        softening = Softening.learn(sample.z, training.moments.constant)
         z = softening.apply(sample.z)
-        whitening = _whitening(z, trim)
+        allowance = wander(z, training.times)
+        whitening = _whitening(z, allowance, trim)
         centred = whitening.completed(replace(sample, z=z))
         prototypes = None
-        if not looks_gaussian(centred @ whitening.matrix):
+        if not drifts(allowance) and not looks_gaussian(centred @ whitening.matrix):
             half = whitening.matrix / np.sqrt(np.linalg.norm(whitening.matrix, axis=0))
             prototypes = Prototypes.learn(centred, half)
         novelty = Novelty(
-            softening, whitening, prototypes, Bounds.learn(encoder, sample), np.ones(1), Tail(1, 1, 0, 1, 1)
+            softening, whitening, prototypes, Bounds.learn(training, allowance), np.ones(1), Tail(1, 1, 0, 1, 1)
         )
         return novelty._calibrated(sample.take(slice(-CALIBRATION_ROWS, None)))
 
@@ -105,15 +107,15 @@ class Novelty(Scorer):
         return scores + surprise
 
 
-def _whitening(z: Floats, trim: bool) -> Whitening:
+def _whitening(z: Floats, allowance: Floats, trim: bool) -> Whitening:
     """With `trim`, rows far off the others' correlations are left out, which per-feature fences cannot see."""
     rows, width = z.shape
     centre = z.mean(axis=0)
     covariance = (z - centre).T @ (z - centre) / rows
-    covariance += np.diag(np.where(np.diag(covariance) > 0, 1e-3 + 0.1 * width / rows, 1.0))
+    covariance += np.diag(np.where(np.diag(covariance) > 0, allowance + 1e-3 + 0.1 * width / rows, 1.0))
     whitening = Whitening.of(centre, covariance, 1e-6)
     if not trim:
         return whitening
     distances = whitening.squared_distances(z - centre)
     far = distances > max(float(np.quantile(distances, 0.97)), width + 5 * math.sqrt(2 * width) + 5)
-    return _whitening(z[~far], trim=False) if far.any() else whitening
+    return _whitening(z[~far], allowance, trim=False) if far.any() else whitening

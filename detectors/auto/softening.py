@@ -7,7 +7,7 @@ import numpy as np
 from oddlot.detectors.arrays import Flags, Floats
 from oddlot.detectors.stored import Stored
 
-_LIMIT = 4.0
+_LIMIT = 5.0
 _KNEES = np.geomspace(0.3, 100, 40)
 
 
@@ -19,12 +19,13 @@ class Softening(Stored):
 
     @staticmethod
     def learn(z: Floats, constant: Flags) -> "Softening":
-        """The gentlest knees that bring all but one row in 500 within four deviations; sharp ones for constants."""
+        """The gentlest knees that bring all but one row in 500 within five deviations."""
         ordered, beyond = np.sort(z, axis=0), min(max(len(z) // 500, 2), len(z) - 1)
         reach = np.array([-ordered[beyond], ordered[-1 - beyond]])
         enough = _KNEES * np.arcsinh(reach[..., None] / _KNEES) <= _LIMIT
         knees = np.where(reach > _LIMIT, _KNEES[np.maximum(enough.sum(axis=-1) - 1, 0)], 0.0)
-        return Softening(np.where(constant, 1.0, knees))
+        # A constant that changes then lands about where a value seen once would: at the root of the row count.
+        return Softening(np.where(constant, np.clip(np.sqrt(len(z)) / 30, 0.25, 3), knees))
 
     def apply(self, z: Floats) -> Floats:
         if not self.knees.any():
