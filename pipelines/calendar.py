@@ -78,7 +78,7 @@ class Calendar:
 
     def covering(self, start: datetime, end: datetime) -> range:
         """The partitions that a half-open time touches."""
-        return range(self.ordinal(start), self.ordinal(end - timedelta(microseconds=1)) + 1)
+        return range(self.ordinal(start), self.ordinal(self.aware(end) - timedelta(microseconds=1)) + 1)
 
     def between(self, first: str, last: str) -> range:
         """The partitions from one date or key to another, both included."""
