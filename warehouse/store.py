@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,6 +18,7 @@ import pyarrow.parquet as pq
 
 from oddlot.warehouse.columns import LINE, PARTITION, TEXT, kind_of
 from oddlot.warehouse.engine import Connection
+from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import s3_filesystem
 
 BATCH_ROWS = 1 << 18
@@ -53,8 +53,9 @@ class Store:
     def url(self, name: str) -> str:
         return name if name.startswith("/") else f"{self.root}/{name}"
 
-    @cached_property
+    @property
     def _remote(self) -> pafs.FileSystem:
+        # Never kept on the store, which is sent to workers: the filesystem holds the credentials.
         return s3_filesystem(self.s3_endpoint)
 
     def _locate(self, name: str) -> tuple[pafs.FileSystem, str]:
@@ -66,7 +67,10 @@ class Store:
 
     def create(self) -> None:
         filesystem, path = self._locate(self._named(""))
-        filesystem.create_dir(path.rstrip("/"))
+        try:
+            filesystem.create_dir(path.rstrip("/"))
+        except OSError as error:
+            raise OddlotError(f"The storage at {self.root} cannot be used: {error}. Nothing was lost.") from None
 
     def _open(self, name: str) -> pq.ParquetFile:
         filesystem, path = self._locate(name)
