@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
+from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator, model_validator
 
 from oddlot.detectors.base import Detector
 from oddlot.detectors.epsilon import Policy
 from oddlot.detectors.kinds import build_detector
-from oddlot.pipelines.calendar import Calendar, Size
+from oddlot.pipelines.calendar import EPOCH, Calendar, Size
 from oddlot.pipelines.settings import (
     AlertRule,
     DatabaseSource,
@@ -97,6 +98,16 @@ class Monitor(Section):
         except (KeyError, ValueError, OSError):
             raise ValueError(f"{name!r} is not a time zone; write it like UTC or Europe/Berlin") from None
         return name
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, cron: str | None) -> str | None:
+        try:
+            if cron is None or (len(cron.split()) == 5 and CronSim(cron, EPOCH)):
+                return cron
+        except CronSimError:
+            pass
+        raise ValueError(f"{cron!r} is not a cron schedule; write five fields, like '30 6 * * *' for 06:30 each day")
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
