@@ -1,5 +1,7 @@
 """Validate the partitions whose own rows, or whose trailing partitions, changed."""
 
+from functools import partial
+
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.steps.validate import conclude, validate
 from oddlot.pipelines.validation.suites import check_rows, out_of_bounds
@@ -19,9 +21,11 @@ def validate_partitions(build: Build, scope: range | None, *, force: bool = Fals
         trailing = {ordinal: plan.trailing(ordinal) for ordinal in ordinals[start : start + PARTITIONS_PER_CALL]}
         profiles = build.load_profiles({*trailing, *(past for window in trailing.values() for past in window)})
         changes = Changes().remove(Check, trailing)
-        for ordinal, checks in validate(build.monitor, trailing, profiles, out_of_bounds).items():
-            if build.monitor.expectations:
-                checks += check_rows(build.store, build.monitor.expectations, plan.filled[ordinal])
+        learned = validate(build.monitor, trailing, profiles, out_of_bounds)
+        own = partial(check_rows, build.store, build.monitor.expectations)
+        on_rows = build.workers.map(own, [plan.filled[ordinal] for ordinal in learned if build.monitor.expectations])
+        for ordinal, checks in learned.items():
+            checks += next(on_rows, [])
             changes.put(conclude(ordinal, stale[ordinal], checks), *checks)
             build.tally.validated.append(ordinal)
             build.progress("validate", len(build.tally.validated), len(ordinals))

@@ -1,6 +1,7 @@
 """Great Expectations suites: one over the statistics of many partitions, and the user's own over rows."""
 
 import os
+import threading
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -14,6 +15,8 @@ from oddlot.warehouse import columns as col
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.records import Check, Partition
 from oddlot.warehouse.store import Store
+
+_IN_USE = threading.Lock()
 
 
 @cache
@@ -53,6 +56,12 @@ def out_of_bounds(statistics: pa.Table) -> set[int]:
 
 
 def check_rows(store: Store, wanted: Sequence[Expectation], partition: Partition) -> list[Check]:
+    """One at a time in a process: Great Expectations keeps the current batch in its context."""
+    with _IN_USE:
+        return _check_rows(store, wanted, partition)
+
+
+def _check_rows(store: Store, wanted: Sequence[Expectation], partition: Partition) -> list[Check]:
     built = [_build(expectation, position) for position, expectation in enumerate(wanted)]
     columns = _columns_named(wanted) or list(col.kinds_in(partition.columns))
     checks = []
