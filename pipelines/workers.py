@@ -1,9 +1,10 @@
 """Where step functions run: on threads here, or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -16,7 +17,6 @@ R = TypeVar("R")
 # Called with a step's name, and the items done and in all.
 Progress = Callable[[str, int, int], None]
 
-CONNECT_SECONDS = 10
 MOST_THREADS = 8
 
 
@@ -45,33 +45,8 @@ class Workers(ExitStack):
         return pool.map
 
     def _cluster(self, address: str) -> Callable[..., Iterator[Any]]:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError:
-            raise OddlotError("`scheduler` needs Dask; install oddlot with its `dask` extra.") from None
-        try:
-            client = self.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
-            client.wait_for_workers(1, timeout=3 * CONNECT_SECONDS)
-        except (OSError, ValueError) as error:
-            raise OddlotError(f"The Dask scheduler at {address} cannot be used: {error}. Nothing was lost.") from None
+        if not find_spec("distributed"):
+            raise OddlotError("`scheduler` needs Dask; install oddlot with its `dask` extra.")
+        from oddlot.pipelines.cluster import Cluster
 
-        def run(step: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
-            from concurrent.futures import CancelledError
-
-            # Wrapped, because Dask would take tuples and dataclasses apart in search of futures.
-            futures = [client.submit(_Call(step, task), pure=False) for task in tasks][::-1]
-            try:
-                while futures:
-                    yield futures.pop().result()
-            except (CancelledError, KilledWorker) as error:
-                raise OddlotError(f"The Dask cluster at {address} failed: {error}. The next run resumes.") from None
-
-        return run
-
-
-class _Call:
-    def __init__(self, step: Callable[[Any], Any], task: object) -> None:
-        self._step, self._task = step, task
-
-    def __call__(self) -> Any:
-        return self._step(self._task)
+        return self.enter_context(closing(Cluster(address))).map

@@ -14,7 +14,8 @@ from oddlot.pipelines.building.ingesting import ingest_source
 from oddlot.pipelines.building.stages import Stage, compute
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.orchestration.events import CHECK, check_results, materialisations
-from oddlot.pipelines.orchestration.facts import schema_of
+from oddlot.pipelines.orchestration.graph import SAME, asset_key, parents
+from oddlot.pipelines.orchestration.tables import declared_facts
 from oddlot.warehouse.errors import OddlotError
 
 # A run with this tag redoes whatever is stale, whichever partitions it names.
@@ -26,20 +27,8 @@ STAGES = {"raw": Stage.VALIDATE, "model": Stage.FIT, "epsilon": Stage.TUNE, "sco
 DESCRIPTIONS = {
     "raw": "The source's rows, each once, and Great Expectations' check of their distribution.",
     "model": "The detector and its Gaussian parameters, fitted on the non-anomalous rows of the training partitions.",
-    "epsilon": "The threshold, tuned on the validation partitions: the best F1 where labels allow, else the alert rate.",
+    "epsilon": "The threshold, tuned on the validation partitions: the best F1 if labels allow, else the alert rate.",
     "scores": "A verdict for every row; `anomalies` holds the flagged rows with reasons, and `incidents` groups them.",
-}
-TABLES = {"raw": "raw", "model": "parameters", "epsilon": "models", "scores": "scores"}
-COLUMNS = {
-    "model": {
-        "model_id": "VARCHAR",
-        "feature": "VARCHAR",
-        "transform": "VARCHAR",
-        "mean": "DOUBLE",
-        "variance": "DOUBLE",
-    },
-    "epsilon": {"model_id": "VARCHAR", "method": "VARCHAR"}
-    | dict.fromkeys(["threshold", "precision", "recall", "f1"], "DOUBLE"),
 }
 
 
@@ -54,36 +43,31 @@ class Builder:
 def monitor_assets(
     monitor: Monitor, partitions: dg.TimeWindowPartitionsDefinition, builder: Builder, upstream: Sequence[Any] = ()
 ) -> list[dg.AssetsDefinition]:
-    train, validate, retrain_every = monitor.windows
-    raw, model, epsilon = (dg.AssetKey([monitor.name, name]) for name in ("raw", "model", "epsilon"))
-    # A model serves `retrain_every` partitions, so its windows lie up to that many further back.
-    age = retrain_every - 1
-    dependencies = {
-        "raw": list(upstream),
-        "model": [_window(raw, -train - validate - age, -validate - 1)],
-        "epsilon": [model, _window(raw, -validate - age, -1)],
-        "scores": [raw, epsilon],
-    }
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-        return [_asset(monitor, name, partitions, deps, builder) for name, deps in dependencies.items()]
+    with warnings.catch_warnings():
+        for category in (dg.PreviewWarning, dg.BetaWarning):
+            warnings.simplefilter("ignore", category)
+        deps = {name: _dependencies(monitor, name) or list(upstream) for name in STAGES}
+        return [_asset(monitor, name, partitions, deps[name], builder) for name in STAGES]
 
 
-def _window(asset: dg.AssetKey, first: int, last: int) -> dg.AssetDep:
-    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-        mapping = dg.TimeWindowPartitionMapping(first, last, allow_nonexistent_upstream_partitions=True)
-    return dg.AssetDep(asset, partition_mapping=mapping)
+def _dependencies(monitor: Monitor, name: str) -> list[dg.AssetDep]:
+    return [
+        dg.AssetDep(asset_key(monitor, parent), partition_mapping=None if offsets == SAME else _window(offsets))
+        for parent, offsets in parents(monitor, name).items()
+    ]
+
+
+def _window(offsets: range) -> dg.TimeWindowPartitionMapping:
+    return dg.TimeWindowPartitionMapping(offsets[0], offsets[-1], allow_nonexistent_upstream_partitions=True)
 
 
 def _asset(
     monitor: Monitor, name: str, partitions: dg.TimeWindowPartitionsDefinition, deps: list[Any], builder: Builder
 ) -> dg.AssetsDefinition:
-    key = dg.AssetKey([monitor.name, name])
+    key, metadata = asset_key(monitor, name), declared_facts(monitor, name)
     check = dg.AssetCheckSpec(
         CHECK, asset=key, partitions_def=partitions, description="Schema, row count and each feature's distribution."
     )
-    metadata: dict[str, Any] = {"dagster/table_name": f"{monitor.name}.{TABLES[name]}"}
-    if name in COLUMNS:
-        metadata["dagster/column_schema"] = schema_of(COLUMNS[name])
 
     @dg.multi_asset(
         name=f"{monitor.name}_{name}",
@@ -100,31 +84,36 @@ def _asset(
             with builder.open() as build:
                 yield from _materialise(context, build, name, builder.is_driven)
         except OddlotError as error:
-            raise dg.Failure(str(error), allow_retries=False) from error
+            raise dg.Failure(str(error), allow_retries=False) from None
 
     return step
 
 
 def _materialise(context: dg.AssetExecutionContext, build: Build, name: str, is_driven: bool) -> Iterator[Any]:
-    asked, tags = build.monitor.calendar.covering(*context.partition_time_window), context.run.tags
-    scope, force = None if CATCH_UP in tags else asked, FORCE in tags
+    scope, force = _scope(context, build), FORCE in context.run.tags
+    is_last = not is_driven and _is_last(context, build, name)
     if name == "raw" and not is_driven:
         ingest_source(build, scope, force=force)
     compute(build, scope, STAGES[name], force=force)
-    if not is_driven and _is_last(context, build, name):
+    # Before the output, so that assets downstream read what this run built.
+    if is_last:
         finish(build)
     if context.selected_asset_keys:
-        yield from materialisations(context, build, name, asked, scope)
+        yield from materialisations(context, build, name, scope)
     if name == "raw":
-        yield from check_results(context, build, asked, scope)
+        yield from check_results(build, scope)
     for remark in build.tally.remarks if not is_driven else ():
         context.log.warning(remark)
-    if not is_driven and _is_last(context, build, name) and (errors := build.errors):
-        raise OddlotError("\n".join(errors))
+    if is_last and build.errors:
+        raise OddlotError("\n".join(build.errors))
+
+
+def _scope(context: dg.AssetExecutionContext, build: Build) -> range | None:
+    if CATCH_UP in context.run.tags or not (context.has_partition_key or context.has_partition_key_range):
+        return None
+    return build.monitor.calendar.covering(*context.partition_time_window)
 
 
 def _is_last(context: dg.AssetExecutionContext, build: Build, name: str) -> bool:
     in_run = context.job_def.asset_layer.executable_asset_keys
-    return not any(
-        STAGES[later] > STAGES[name] and dg.AssetKey([build.monitor.name, later]) in in_run for later in STAGES
-    )
+    return not any(STAGES[later] > STAGES[name] and asset_key(build.monitor, later) in in_run for later in STAGES)

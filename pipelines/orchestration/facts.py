@@ -1,7 +1,8 @@
-"""What Dagster's UI shows beside each partition of each asset."""
+"""What Dagster's UI shows beside each partition of each asset. Numbers are plotted over time."""
 
-import json
 import re
+from collections.abc import Iterator, Sequence
+from functools import partial
 from math import exp, isfinite
 from typing import Any
 
@@ -9,64 +10,60 @@ import dagster as dg
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.warehouse import columns as col
+from oddlot.pipelines.steps.rows import Part
+from oddlot.pipelines.steps.top import top_anomalies
 from oddlot.warehouse.records import Partition, Result
-from oddlot.warehouse.relations import SCORES
 
 Facts = dict[str, Any]
 
 NAMED_SOURCES = 10
-PREVIEWED = 5
 
 
-def partition_facts(build: Build, asset: str, ordinal: int, *, is_latest: bool) -> Facts:
-    """The UI takes an asset's schema and column lineage from its latest event, so only that one carries them."""
+def partition_facts(build: Build, asset: str, ordinals: Sequence[int]) -> Iterator[tuple[int, Facts]]:
+    previews = _previews(build, ordinals) if asset == "scores" else {}
+    for ordinal in ordinals:
+        yield ordinal, _facts(build, asset, ordinal) | previews.get(ordinal, {})
+
+
+def _facts(build: Build, asset: str, ordinal: int) -> Facts:
     partition = build.plan.filled.get(ordinal)
     if partition is None or ordinal not in build.plan.span:
-        return {"status": "no rows", "dagster/partition_row_count": 0}
+        return {"status": "no rows"} | ({"dagster/partition_row_count": 0} if asset in ("raw", "scores") else {})
     if asset == "raw":
-        return _raw(partition, is_latest)
+        return _raw(partition)
     model = build.plan.model_for(ordinal)
     if not isinstance(model, ModelPlan):
         return {"status": model.status, "detail": model.detail}
     if asset == "scores":
-        return _scores(build, partition, build.state.results[ordinal], is_latest)
-    return _fit(build, model, is_latest) if asset == "model" else _epsilon(build, model)
+        return _scores(partition, build.state.results[ordinal])
+    if failure := build.failures.get(model.fit_id) or build.failures.get(model.model_id):
+        return {"status": "blocked", "detail": failure}
+    return _fit(build, model) if asset == "model" else _epsilon(build, model)
 
 
-def schema_of(columns: dict[str, str]) -> dg.TableSchema:
-    return dg.TableSchema([dg.TableColumn(name, type_) for name, type_ in columns.items()])
-
-
-def _raw(partition: Partition, is_latest: bool) -> Facts:
-    facts: Facts = {
+def _raw(partition: Partition) -> Facts:
+    return {
         "dagster/partition_row_count": partition.rows,
         "duplicate keys": partition.rejected,
         "source files": ", ".join(partition.sources[:NAMED_SOURCES]),
     }
-    if is_latest:
-        types = {name: type_ for name, _, type_ in json.loads(partition.columns) if not name.startswith(col.PREFIX)}
-        facts["dagster/column_schema"] = schema_of(types | {"partition_key": "string", "row_key": "string"})
-    return facts
 
 
-def _window(model: ModelPlan, role: str) -> str:
-    parts = getattr(model, role)
+def _window(parts: Sequence[Part]) -> str:
     return f"{len(parts)} from {parts[0].partition.partition_key} to {parts[-1].partition.partition_key}"
 
 
-def _fit(build: Build, model: ModelPlan, is_latest: bool) -> Facts:
-    facts: Facts = {"training partitions": _window(model, "train")}
+def _fit(build: Build, model: ModelPlan) -> Facts:
+    facts: Facts = {"training partitions": _window(model.train)}
     if fit := build.state.fits.get(model.fit_id):
         facts["training rows"] = fit.train_rows
-    if is_latest:
-        facts["dagster/column_lineage"] = _lineage(build, dict.fromkeys(["mean", "variance"], (*model.kinds,)))
     return facts
 
 
 def _epsilon(build: Build, model: ModelPlan) -> Facts:
-    facts: Facts = {"model id": model.model_id, "validation partitions": _window(model, "validate")}
+    facts: Facts = {"model id": model.model_id, "validation partitions": _window(model.validate)}
     if stored := build.state.models.get(model.model_id):
+        # Only the Gaussian's threshold is the logarithm of a density.
         epsilon = exp(min(-stored.threshold, 700)) if stored.detector == "gaussian" else None
         numbers = {"threshold": stored.threshold, "epsilon": epsilon, "F1": stored.f1}
         numbers |= {"precision": stored.precision, "recall": stored.recall}
@@ -75,36 +72,27 @@ def _epsilon(build: Build, model: ModelPlan) -> Facts:
     return facts
 
 
-def _scores(build: Build, partition: Partition, result: Result, is_latest: bool) -> Facts:
+def _scores(partition: Partition, result: Result) -> Facts:
     if result.problem:
         return {"status": "blocked", "detail": result.problem}
-    facts: Facts = {
+    return {
         "status": "scored",
         "dagster/partition_row_count": partition.rows,
         "anomalies": result.flagged,
         "model id": result.model_id,
     }
-    if result.flagged:
-        facts["top anomalies"] = dg.MetadataValue.md(_preview(build, result))
-    if is_latest:
-        monitor, features = build.monitor, (*json.loads(build.state.models[result.model_id].columns),)
-        sources = {"score": features, "is_anomaly": features, "event_time": (monitor.time,), "row_key": ("row_key",)}
-        facts |= {"dagster/column_lineage": _lineage(build, sources), "dagster/column_schema": schema_of(SCORES)}
-    return facts
 
 
-def _lineage(build: Build, sources: dict[str, tuple[str, ...]]) -> dg.TableColumnLineage:
-    raw = dg.AssetKey([build.monitor.name, "raw"])
-    return dg.TableColumnLineage(
-        {name: [dg.TableColumnDep(raw, each) for each in used] for name, used in sources.items()}
-    )
+def _previews(build: Build, ordinals: Sequence[int]) -> dict[int, Facts]:
+    results = (build.state.results.get(ordinal) for ordinal in ordinals)
+    files = {each.ordinal: each.anomalies_file for each in results if each and each.flagged and each.anomalies_file}
+    tops = build.workers.map(partial(top_anomalies, build.store), files.values())
+    return {ordinal: {"top anomalies": _markdown(top)} for ordinal, top in zip(files, tops, strict=True)}
 
 
-def _preview(build: Build, result: Result) -> str:
-    rows = build.store.read(result.anomalies_file or "", [col.KEY, col.SCORE, col.REASON])
-    top = rows.sort_by([(col.SCORE, "descending")]).slice(0, PREVIEWED).to_pylist()
-    lines = (f"| {_code(row[col.KEY])} | {row[col.SCORE]:.4g} | {_code(row[col.REASON])} |" for row in top)
-    return "\n".join(["| row | score | reason |", "|---|---|---|", *lines])
+def _markdown(top: Sequence[tuple[str, float, str]]) -> dg.MarkdownMetadataValue:
+    lines = (f"| {_code(key)} | {score:.4g} | {_code(reason)} |" for key, score, reason in top)
+    return dg.MetadataValue.md("\n".join(["| row | score | reason |", "|---|---|---|", *lines]))
 
 
 def _code(value: object) -> str:

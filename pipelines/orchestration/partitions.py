@@ -25,9 +25,3 @@ def range_tags(monitor: Monitor, ordinals: range) -> dict[str, str]:
         "dagster/asset_partition_range_start": monitor.calendar.key(ordinals[0]),
         "dagster/asset_partition_range_end": monitor.calendar.key(ordinals[-1]),
     }
-
-
-def default_schedule(monitor: Monitor) -> str:
-    """A minute after each partition is complete; daily for longer ones, which also picks up late data."""
-    hours, minutes = divmod(int(monitor.delay.total_seconds() // 60) + 1, 60)
-    return f"{minutes} * * * *" if monitor.partition == "hour" else f"{minutes} {hours % 24} * * *"
