@@ -7,7 +7,7 @@ import typer
 from oddlot.pipelines.commands.demo import demo
 from oddlot.pipelines.commands.evaluate import evaluate
 from oddlot.pipelines.commands.export import export
-from oddlot.pipelines.commands.failures import describe_failure
+from oddlot.pipelines.commands.failures import INTACT, INTERRUPTED, describe_failure
 from oddlot.pipelines.commands.init import init
 from oddlot.pipelines.commands.label import label
 from oddlot.pipelines.commands.lineage import lineage
@@ -47,6 +47,10 @@ for command in COMMANDS:
 def main() -> None:
     try:
         app()
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            say(f"Interrupted. {INTACT}, and the next run resumes.")
+        raise
     except Exception as error:
         say(describe_failure(error))
         sys.exit(1)

@@ -1,15 +1,31 @@
 """The folder of the lasting Dagster instance that the command line, the UI and the daemon share."""
 
+import shutil
 from pathlib import Path
 
 from oddlot.pipelines.project import Project
 
 SETTINGS = "telemetry:\n  enabled: false\n"
+PARTS = ("dagster.yaml", "history", "schedules")
 
 
 def dagster_home(project: Project) -> Path:
     folder = project.home / "dagster"
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (settings := folder / "dagster.yaml").exists() or not settings.stat().st_size:
-        settings.write_text(SETTINGS)
+    with project.lock("dagster.instance"):
+        if missing := [part for part in PARTS if not (folder / part).exists()]:
+            _create(folder, missing)
     return folder
+
+
+def _create(folder: Path, parts: list[str]) -> None:
+    """Made aside and renamed: Dagster takes a database whose creation was cut short for one of an old version."""
+    from dagster import DagsterInstance
+
+    draft = folder / "draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    (draft / "dagster.yaml").write_text(SETTINGS)
+    DagsterInstance.from_config(str(draft)).dispose()
+    for part in parts:
+        (draft / part).rename(folder / part)
+    shutil.rmtree(draft)

@@ -25,6 +25,7 @@ class Project:
     config: Config
     # Set on a trial copy: everything that would be written to the home folder goes here.
     scratch: Path | None = None
+    config_written: int | None = None
 
     @property
     def base(self) -> Path:
@@ -36,7 +37,7 @@ class Project:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.scratch or self.home)
+        return Ledger(self.scratch or self.home, self._files)
 
     @cached_property
     def warehouse(self) -> Warehouse:
@@ -67,6 +68,13 @@ class Project:
         """Held across processes, and re-entrant within a thread."""
         return FileLock((self.scratch or self.home) / "locks" / f"{name}.lock", is_singleton=True)
 
+    def newest(self) -> "Project":
+        """This project, or as its config file has it now if that was edited since and names the same home."""
+        if self.scratch or self.config_written in (None, self.config_path.stat().st_mtime_ns):
+            return self
+        edited = open_project(self.config_path)
+        return edited if edited.home == self.home else self
+
     def is_building(self, name: str) -> bool:
         try:
             with self.lock(name).acquire(blocking=False):
@@ -81,7 +89,7 @@ class Project:
     @contextmanager
     def scratch_copy(self) -> Iterator["Project"]:
         with tempfile.TemporaryDirectory(prefix="oddlot-") as folder:
-            if self.ledger.path.exists():
+            if self.ledger.exists():
                 with self.ledger.open():
                     for file in self.ledger.path.parent.glob(self.ledger.path.name + "*"):
                         shutil.copy(file, folder)
@@ -90,5 +98,7 @@ class Project:
 
 def open_project(config_path: Path | str) -> Project:
     path = Path(config_path)
-    config = load_config(path)
-    return Project(path.resolve(), config)
+    written = path.stat().st_mtime_ns if path.exists() else None
+    project = Project(path.resolve(), load_config(path), config_written=written)
+    project.warehouse.follow_move(list(project.config.monitors))
+    return project

@@ -4,6 +4,7 @@ DuckDB allows one writer and no reader beside it, so every use is short and hold
 """
 
 import dataclasses
+import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,14 +17,23 @@ import pyarrow as pa
 from filelock import BaseFileLock, FileLock
 
 from oddlot.warehouse.engine import Connection, connect, identifier, literal
+from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.migrations import migrate
 from oddlot.warehouse.records import Fact, Notice, Record, Reported, Retired, StoredFit, StoredSummary
+from oddlot.warehouse.store import Store
 
 R = TypeVar("R", bound=Record)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Changes to these never show in the published warehouse.
 UNPUBLISHED = (Fact, Notice, Reported, Retired, StoredFit, StoredSummary)
+# The columns that name bulk files.
+FILE_COLUMNS = {
+    kind: names
+    for kind in Record.__subclasses__()
+    if kind is not Retired
+    and (names := [field.name for field in dataclasses.fields(kind) if field.name.split("_")[-1] == "file"])
+}
 
 
 @dataclasses.dataclass
@@ -55,19 +65,31 @@ class Changes:
 
 
 class Ledger:
-    def __init__(self, home: Path) -> None:
-        self.path = home / "ledger.duckdb"
+    def __init__(self, home: Path, files: Store) -> None:
+        self.path, self.published_path = home / "ledger.duckdb", home / "warehouse.duckdb"
+        self._files = files
         self._lock = FileLock(home / "ledger.lock", poll_interval=0.01)
         self._is_current = False
 
     def locked(self) -> BaseFileLock:
         return self._lock
 
+    def exists(self) -> bool:
+        """A lost ledger is an error: a new one would publish a warehouse without the old rows and labels."""
+        # In this order, as a first run makes the ledger first.
+        was_published, is_there = self.published_path.exists(), self.path.exists()
+        if was_published and not is_there:
+            raise OddlotError(
+                f"{self.path} is missing. Restore it from a backup, or move {self.published_path.name} away to start "
+                "again from the source, without labels or the rows that have left it. Nothing was changed."
+            )
+        return is_there
+
     @contextmanager
     def open(self, *, write: bool = False) -> Iterator[Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._lock:
-            if not self._is_current:
+            if not (self.exists() and self._is_current):
                 migrate(self.path)
                 self._is_current = True
             with connect(self.path, read_only=not write) as connection:
@@ -77,9 +99,17 @@ class Ledger:
         with self.open() as connection:
             return select(connection, monitor, kind, keys)
 
+    def revision(self, monitor: str) -> int | None:
+        """Differs after every change that readers would see."""
+        with self.open() as connection:
+            row = connection.execute(f"SELECT revision FROM revisions WHERE monitor = {literal(monitor)}").fetchone()
+        return row[0] if row else None
+
     def commit(self, monitor: str, changes: Changes) -> None:
         if not changes.kinds:
             return
+        if changes.kinds & FILE_COLUMNS.keys():
+            self._files.within(monitor).flush_names()
         with self.open(write=True) as connection:
             connection.begin()
             for kind in changes.kinds:
@@ -139,10 +169,16 @@ def _apply(connection: Connection, monitor: str, kind: type[Record], changes: Ch
             f"AND {kind.key} IN (SELECT {kind.key} FROM incoming); "
             f"INSERT INTO {kind.table} BY NAME SELECT {literal(monitor)} AS monitor, * FROM incoming"
         )
+        if columns := FILE_COLUMNS.get(kind):
+            # A file that is used again gets a whole new grace period when it is next let go.
+            used = f"SELECT unnest([{', '.join(columns)}]::VARCHAR[]) FROM incoming"
+            connection.execute(f"DELETE FROM retired WHERE monitor = {literal(monitor)} AND file IN ({used})")
         connection.unregister("incoming")
 
 
 def _advance_revision(connection: Connection, monitor: str) -> None:
-    name = literal(monitor)
-    if not connection.execute(f"UPDATE revisions SET revision = revision + 1 WHERE monitor = {name}").fetchall()[0][0]:
-        connection.execute(f"INSERT INTO revisions (monitor, revision) VALUES ({name}, 1)")
+    # Not a counter, which a restored ledger would bring to the published number again with other contents.
+    name, revision = literal(monitor), secrets.randbits(63)
+    connection.execute(
+        f"DELETE FROM revisions WHERE monitor = {name}; INSERT INTO revisions VALUES ({name}, {revision})"
+    )

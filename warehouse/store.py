@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -93,12 +94,12 @@ class Store:
         with filesystem.open_input_stream(path) as stream:
             return str(stream.read(), "utf-8")
 
-    def write_text(self, prefix: str, text: str) -> str:
+    def write_text(self, prefix: str, text: str, name: str | None = None) -> str:
         with self._draft() as draft:
             filesystem, path = self._locate(draft)
             with filesystem.open_output_stream(path) as stream:
                 stream.write(text.encode())
-            return self.keep(draft, f"{prefix}-{hashlib.sha256(text.encode()).hexdigest()[:24]}.json")
+            return self.keep(draft, name or f"{prefix}-{hashlib.sha256(text.encode()).hexdigest()[:24]}.json")
 
     def write(self, prefix: str, table: pa.Table) -> str:
         with self.writer() as writer:
@@ -128,10 +129,6 @@ class Store:
     def keep(self, draft: str, name: str) -> str:
         name = self._named(name)
         (filesystem, source), (_, target) = self._locate(draft), self._locate(name)
-        new, old = filesystem.get_file_info([source, target])
-        if new.size == old.size:
-            filesystem.delete_file(source)
-            return name
         if isinstance(filesystem, pafs.LocalFileSystem) and not self.scratch:
             flush_to_disk(source)
         filesystem.move(source, target)
@@ -149,9 +146,18 @@ class Store:
         filesystem, path = self._locate(name)
         return filesystem.open_output_stream(path, buffer_size=1 << 20)
 
-    def names(self) -> list[str]:
+    def names(self) -> dict[str, datetime]:
+        """Each file, and when it was last written."""
         filesystem, path = self._locate("")
-        return [info.base_name for info in filesystem.get_file_info(pafs.FileSelector(path, allow_not_found=True))]
+        listed = filesystem.get_file_info(pafs.FileSelector(path, allow_not_found=True))
+        return {info.base_name: info.mtime for info in listed if info.is_file}
+
+    def flush_names(self) -> None:
+        """Make the renames so far survive a power cut, with the folders that `create` made."""
+        if not self.scratch and (folder := Path(self.root)).is_absolute() and folder.exists():
+            for each in (folder, *folder.parents[:2]):
+                with suppress(PermissionError):
+                    flush_to_disk(each)
 
     def delete(self, name: str) -> None:
         filesystem, path = self._locate(name)

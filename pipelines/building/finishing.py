@@ -1,6 +1,6 @@
 """The end of a build: publish, tidy up, notify, and refresh the report."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.stages import record_statuses
@@ -12,10 +12,13 @@ def publish(build: Build) -> bool:
     """Show the build to readers, all at once. Returns whether there was anything new to show."""
     record_statuses(build)
     project, name, grace = build.project, build.monitor.name, timedelta(days=build.project.config.keep_days)
-    if build.tally.files:
-        expire_replaced(project.ledger, name, build.now - grace)
-    if published := project.warehouse.publish(name):
-        collect(project.ledger, name, build.store, build.now, grace)
+    expire_replaced(project.ledger, name, build.now - grace)
+    published = project.warehouse.publish(name)
+    if not project.scratch and (others := collect(project.ledger, name, build.store, datetime.now(UTC), grace)):
+        build.tally.remarks.append(
+            f"{others:,} files in {build.store.root} belong to another project, or to a lost or newer ledger; "
+            "they are kept."
+        )
     return published
 
 

@@ -32,6 +32,8 @@ def open_build(
     """Builds of one monitor take turns, and each plans from the newest input: an older one can never win."""
     scheduler = None if project.scratch else project.config.scheduler
     with project.lock(monitor.name), Workers(project.config.threads, scheduler) as workers:
+        if (newest := project.newest()) is not project:
+            project, monitor = newest, newest.monitor(monitor.name)
         yield Build(project, monitor, workers, progress, label_delay)
 
 

@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
+import duckdb
+
+from oddlot.warehouse.drafts import replacing
 from oddlot.warehouse.engine import connect
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.store import flush_to_disk
 
 SCRIPTS = sorted(Path(__file__).parent.glob("[0-9]*.sql"))
 
@@ -20,20 +22,28 @@ def migrate(path: Path, scripts: list[Path] = SCRIPTS) -> None:
         )
     if version == len(scripts):
         return
-    draft = path.with_suffix(".migrating")
-    for leftover in path.parent.glob(draft.name + "*"):
-        leftover.unlink()
     if version:
-        flush_to_disk(shutil.copyfile(path, path.with_suffix(f".format-{version}.backup")))
-        shutil.copyfile(path, draft)
-    with connect(draft, default_block_size="16384") as ledger:
-        steps = "".join(script.read_text() for script in scripts[version:])
+        _back_up(path, version)
+    steps = ";\n".join(script.read_text() + "\n" for script in scripts[version:])
+    with replacing(path, copy=bool(version)) as draft, connect(draft, default_block_size="16384") as ledger:
         ledger.execute(f"BEGIN; {steps}; CREATE OR REPLACE TABLE format AS SELECT {len(scripts)} AS version; COMMIT")
         ledger.execute("CHECKPOINT")
-    draft.replace(path)
 
 
 def _version(path: Path) -> int:
-    # Opened for writing so that a killed run's log is folded in before any copy is taken.
+    try:
+        with connect(path, read_only=True) as ledger:
+            return int(ledger.execute("SELECT version FROM format").fetchall()[0][0])
+    except duckdb.Error as error:
+        raise OddlotError(
+            f"The ledger cannot be opened: {error}. If another program has it open, close that (clients should read "
+            f"warehouse.duckdb); if it is damaged, restore {path.name} from a backup. Nothing was changed."
+        ) from None
+
+
+def _back_up(path: Path, version: int) -> None:
+    # A killed run's log is folded in first, as the copies would lack it.
     with connect(path) as ledger:
-        return int(ledger.execute("SELECT version FROM format").fetchall()[0][0])
+        ledger.execute("CHECKPOINT")
+    with replacing(path.with_suffix(f".format-{version}.backup"), copy=False) as draft:
+        shutil.copyfile(path, draft)
