@@ -116,7 +116,7 @@ def _variances(groups: GroupMoments, rounding: Floats) -> Floats:
     noise = 2 / freedom + 3 / freedom**2
     weights = varies / (noise + 0.1)
     typical = ratio((weights * logs).sum(axis=0), weights.sum(axis=0))
-    departure = logs - typical
+    departure = np.maximum(logs - typical, -2 * freedom)  # a few rows are often close together by chance
     trust = _trust(departure, noise, varies, freedom / 2 * (np.expm1(departure) - departure))
     shrunk = np.exp(typical + trust * (departure + np.minimum(noise, 2)))
     repeats = np.maximum(groups.count - 1, 0)

@@ -57,6 +57,17 @@ class Categories(Stored):
         once = sum(count == 1 for count in self.counts.values())
         return max(never_seen(self.rows) - 2 * math.log1p(once), math.log(2 * self.rows))
 
+    @cached_property
+    def _tail(self) -> tuple[Floats, Floats]:
+        counts, values = np.unique(list(self.counts.values()), return_counts=True)
+        surprises = np.log(self.rows / counts) - self.least_surprise
+        as_rare = np.log(self.rows / np.cumsum(counts * values))
+        return np.append(surprises[::-1], self._unseen - self.least_surprise), np.append(as_rare[::-1], self._unseen)
+
+    def rarity(self, surprise: Floats) -> Floats:
+        """-log of the share of rows that are this surprising: one of a thousand equal values is not rare."""
+        return np.interp(surprise, *self._tail)
+
     def surprise(self, values: pa.Array) -> Floats:
         """-log p of each value, less that of the commonest."""
         encoded = values.dictionary_encode(null_encoding="encode")

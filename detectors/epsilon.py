@@ -9,8 +9,9 @@ from oddlot.detectors.arrays import Floats, ratio
 from oddlot.detectors.batch import ANOMALOUS, NORMAL, UNKNOWN
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.detectors.evidence import Evidence, Ranking, Totals
+from oddlot.detectors.gross import normal_rows
 from oddlot.detectors.stored import Stored
-from oddlot.detectors.tail import Tail, broad_tail, cautious_tail, normal_rows
+from oddlot.detectors.tail import Tail, broad_tail, cautious_tail
 
 __all__ = ["CurvePoint", "Evidence", "Policy", "Totals", "Tuning", "choose_threshold"]
 

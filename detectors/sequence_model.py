@@ -21,8 +21,8 @@ from oddlot.detectors.epsilon import Policy
 from oddlot.detectors.event_counts import Bags, excess_scores, usual_repeats
 from oddlot.detectors.events import Events, as_event_rows
 from oddlot.detectors.evidence import Evidence, Ranking, Totals
+from oddlot.detectors.gross import normal_rows
 from oddlot.detectors.stored import Stored
-from oddlot.detectors.tail import normal_rows
 from oddlot.detectors.tally import Tally
 
 UNSEEN = 0.01

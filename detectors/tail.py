@@ -1,4 +1,4 @@
-"""How often normal rows score high: a generalised Pareto tail, fitted once gross outliers are set aside."""
+"""How often normal rows score high: a generalised Pareto tail."""
 
 import math
 from dataclasses import dataclass
@@ -6,12 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddlot.detectors.arrays import Floats
-from oddlot.detectors.batch import ANOMALOUS, UNKNOWN
 from oddlot.detectors.evidence import MIN_TOP, Ranking
 from oddlot.detectors.stored import Stored
-
-_HEAVIEST_SHAPE = 2.0  # that of a squared Cauchy variable
-_SURE = 9.0  # nats
 
 
 @dataclass(frozen=True)
@@ -80,44 +76,3 @@ def _pareto(excess: Floats, weights: Floats) -> tuple[float, float]:
     slope = float(belief @ grid / belief.sum())
     shape = float(np.log1p(-slope * excess) @ weights)
     return (shape, -shape / slope) if shape > 1e-6 else (0.0, float(excess @ weights))
-
-
-def normal_rows(ranking: Ranking, usual_limit: float) -> Ranking:
-    """Without labelled anomalies, and without unlabelled rows that stand apart above `usual_limit`."""
-    others = ranking.where(ranking.labels != ANOMALOUS)
-    if not (others.labels == UNKNOWN).any():
-        return others
-    return others.where((others.scores <= _gross_level(others, usual_limit)) | (others.labels != UNKNOWN))
-
-
-def _gross_level(others: Ranking, usual_limit: float) -> float:
-    """The lowest score above which rows thin out far more slowly than any tail of the rows below would."""
-    middle = others.level(0.5)
-    origin = min(middle, 2 * middle - others.level(0.25))
-    count = np.count_nonzero(others.scores > middle)
-    if count < 4:
-        return math.inf
-    logs = np.log(others.scores[:count] - origin)
-    above = np.cumsum(others.weights[:count])
-    # In a Pareto tail these spacings are independent and exponential, with the shape as their mean (Rényi).
-    spacings = above[:-1] / others.weights[: count - 1] * -np.diff(logs)
-    total, at = np.concatenate([[0], np.cumsum(spacings)]), np.arange(1, count)
-    end = np.minimum(at + 50, count - 1)
-    shape = np.minimum((total[end] - total[at] + 1) / (end - at + 1), _HEAVIEST_SHAPE) + 0.02
-    apart = np.zeros(count - 1, bool)
-    for width in (1, 4, 16, 64):
-        first = np.maximum(at - width, 0)
-        heavier = np.maximum((total[at] - total[first]) / (at - first) / (2 * shape), 1)
-        sure = (at - first) * (heavier - 1 - np.log(heavier)) > _SURE
-        apart |= sure & (others.scores[first] > usual_limit) & (logs[first] - logs[at] > 0.3)
-    shelf = _shelf(others.scores[:count] - origin, above, others.weights[:count], usual_limit - origin) + origin
-    return min(float(others.scores[at[apart][-1]]), shelf) if apart.any() else shelf
-
-
-def _shelf(excess: Floats, above: Floats, weights: Floats, limit: float) -> float:
-    """Where doubling the score loses fewer rows than even the heaviest tail would."""
-    beyond = np.searchsorted(-excess, -2 * excess)
-    lost = 1 - np.concatenate([[0], above])[beyond] / above
-    expected = 1 - 2 ** (-1 / _HEAVIEST_SHAPE)
-    flat = (lost < expected / 2) & (above / weights * (expected - lost) ** 2 > _SURE * expected) & (excess > limit)
-    return float(excess[flat][-1]) if flat.any() else math.inf

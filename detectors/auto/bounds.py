@@ -10,6 +10,7 @@ from oddlot.detectors.scorer import Training
 from oddlot.detectors.stored import Stored
 
 _DEVIATIONS = 4.0
+_TAIL_INDEX = 2.0
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,22 @@ class Bounds(Stored):
                 _margins(training),
             )
         edges = np.where(moments.constant, [[-np.inf], [np.inf]], edges)
-        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + wander), math.log(training.rows) + 2)
+        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + wander), math.log(training.rows))
 
     def excess(self, z: Floats) -> Floats:
         """In margins, for each feature."""
         below, above = (self.edges[0] - z) / self.margins[0], (z - self.edges[1]) / self.margins[1]
         return np.asarray(np.maximum(below, above).clip(0))
 
-    def surprise(self, z: Floats) -> Floats:
-        surprise = np.zeros(len(z))
+    def greatest_excess(self, z: Floats) -> Floats:
+        excess = np.zeros(len(z))
         rows = np.flatnonzero(((z < self.edges[0]) | (z > self.edges[1])).any(axis=1))
-        surprise[rows] = self.nats * np.log2(1 + self.excess(z[rows]).max(axis=1))
-        return surprise
+        excess[rows] = self.excess(z[rows]).max(axis=1)
+        return excess
+
+    def surprise(self, excess: Floats) -> Floats:
+        """Past one margin it grows as slowly as a heavy tail thins out."""
+        return self.nats * np.minimum(excess, 1) + _TAIL_INDEX * np.log(np.maximum(excess, 1))
 
 
 def _margins(training: Training) -> Floats:

@@ -12,21 +12,18 @@ from oddlot.detectors.stored import Stored
 FOLDS = 4
 MAX_TERMS = 600
 _PENALTY = 2.5
-_PRIOR_ON_BLEND = 1.0
+_PRIOR_ON_BLEND = 0.3
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows in time order, or else in random order. Each stands for `weights` rows."""
+    """Labelled rows, each of which stands for `weights` rows."""
 
     terms: Floats
     odd: Flags
     weights: Floats
+    folds: Positions
     width: int
-
-    def folds(self) -> Positions:
-        """Stretches with equal numbers of anomalies, so that one incident seldom vouches for itself."""
-        return np.where(self.odd, _stretches(self.odd), _stretches(~self.odd))
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Learned(Stored):
     landmark_weights: Floats
 
     @staticmethod
-    def fit(examples: Examples, folds: Positions) -> tuple["Learned", list["Learned"]]:
+    def fit(examples: Examples) -> tuple["Learned", list["Learned"]]:
         """The score fitted on all examples, and one fitted without each fold."""
         odd, weights, places = examples.odd, examples.weights, levels(examples.terms, examples.width)
         landmarks = Landmarks.learn(places[odd], places[~odd])
@@ -55,7 +52,8 @@ class Learned(Stored):
 
         start = np.concatenate([[np.log(weights[odd].sum() / weights[~odd].sum())], np.zeros(len(prior) - 1)])
         whole = fit_logistic(design, odd, weights, penalty, prior, start)
-        partial = [fit_logistic(design, odd, weights * (folds != fold), penalty, prior, whole) for fold in range(FOLDS)]
+        without = (weights * (examples.folds != fold) for fold in range(FOLDS))
+        partial = [fit_logistic(design, odd, rest, penalty, prior, whole) for rest in without]
         return learned(whole), [learned(found) for found in partial]
 
     def score(self, terms: Floats) -> Floats:
@@ -69,10 +67,6 @@ class Learned(Stored):
         width = self.landmarks.rows.shape[1]
         own = (terms * self.coefficients)[:, : 3 * width].reshape(len(terms), 3, width)
         return np.maximum(own[:, 0] + own[:, 1] + own[:, 2], 0.0)
-
-
-def _stretches(members: Flags) -> Positions:
-    return np.asarray(np.maximum(np.cumsum(members) - 1, 0) * FOLDS // max(int(members.sum()), 1))
 
 
 def _most_telling(examples: Examples) -> Positions:

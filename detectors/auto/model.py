@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.arrays import Floats, ratio, row_sums
-from oddlot.detectors.auto.novelty import Novelty
-from oddlot.detectors.auto.teaching import Lesson, teach
+from oddlot.detectors.auto.novelty import Measures, Novelty
+from oddlot.detectors.auto.teaching import Lesson, Signals, teach
 from oddlot.detectors.auto.terms import plain_terms
 from oddlot.detectors.batch import ANOMALOUS, Batch
 from oddlot.detectors.encoding import Encoded, Encoder
@@ -32,30 +32,38 @@ class AutoModel(PointModel):
 
     def score_encoded(self, encoded: Encoded) -> Floats:
         if self.lesson is None:
-            return super().score_encoded(encoded)
-        terms, novelty = self._terms(encoded)
-        return self.lesson.score(self.lesson.learned.score(terms), novelty)
+            return self._novelty(encoded)
+        signals = self._signals(encoded)
+        return self.lesson.score(self.lesson.learned.score(signals.terms), signals.novelty, signals.excess)
 
-    def _terms(self, encoded: Encoded) -> tuple[Floats, Floats]:
+    def _novelty(self, encoded: Encoded, measures: Measures | None = None) -> Floats:
+        """The rarest of numbers, gaps and each category. A sum would let routine rarities bury one real one."""
+        novelty = self.scorer.nats(measures or self.scorer.measure(encoded.points))
+        if encoded.surprise is None:
+            return novelty
+        gaps, categories = np.split(encoded.surprise, [encoded.points.z.shape[1]], axis=1)
+        rarities = [counts.rarity(column) for counts, column in zip(self.encoder.categories, categories.T, strict=True)]
+        return np.asarray(np.max([novelty + row_sums(gaps), *rarities], axis=0))
+
+    def _signals(self, encoded: Encoded) -> Signals:
         measures = self.scorer.measure(encoded.points)
-        novelty = self.scorer.nats(encoded.points, measures)
-        if encoded.surprise is not None:
-            novelty += row_sums(encoded.surprise)
-        return plain_terms(encoded, measures, len(self.encoder.categories)), novelty
+        terms = plain_terms(encoded, measures, len(self.encoder.categories))
+        return Signals(terms, self._novelty(encoded, measures), measures.excess)
 
     def shares(self, encoded: Encoded) -> Floats:
         shares = super().shares(encoded)
         if self.lesson is None:
             return shares
-        terms, novelty = self._terms(encoded)
-        learned = self.lesson.learned.shares(terms) * (novelty < self.lesson.novelty_cut)[:, None]
+        signals = self._signals(encoded)
+        familiar = self.lesson.unfamiliarity(signals.novelty, signals.excess) < 0
+        learned = self.lesson.learned.shares(signals.terms) * familiar[:, None]
         shares = ratio(shares, row_sums(shares)[:, None])
         shares[:, : learned.shape[1]] += ratio(learned, row_sums(learned)[:, None])
         return shares
 
     def evidence(self, batch: Batch, totals: Totals) -> Evidence:
         """Novelty scores; and, where there are labels to learn from, the rows themselves."""
-        scores = self.in_blocks(batch.table, super().score_encoded)
+        scores = self.in_blocks(batch.table, self._novelty)
         if totals.anomalies < MIN_ANOMALIES:
             return Evidence.of(scores, batch, totals)
         times = instants(batch.table, self.time)
@@ -70,8 +78,11 @@ class AutoModel(PointModel):
         if evidence.table is None or policy.score is not None or min(anomalies, evidence.others) < MIN_ANOMALIES:
             return plain
         evidence = evidence.take(np.lexsort((evidence.scores, evidence.table[_ORDER].to_numpy())))
-        terms, _ = self._terms(self.encoder.encode(evidence.table))
-        lesson, ranking = teach(evidence, terms, len(self.encoder.features.numeric), self.usual_limit)
+        table, width = evidence.table, len(self.encoder.features.numeric)
+        assert table is not None
+        lesson, ranking = teach(
+            evidence, lambda rows: self._signals(self.encoder.encode(table.take(rows))), width, self.usual_limit
+        )
         by_labels = replace(policy, use_labels=True)
         taught, untaught = (choose_threshold(rows, by_labels, RARE)[0] for rows in (ranking, evidence.ranking()))
         if taught.method != "f1" or (taught.f1 or 0) < 0.8 * (untaught.f1 or 0):

@@ -30,6 +30,7 @@ class Measures:
     z: Floats
     distances: Floats
     residuals: Floats | None
+    excess: Floats
 
     @property
     def blend(self) -> Floats:
@@ -85,15 +86,15 @@ class Novelty(Scorer):
             residuals, nearness, sparseness = self.prototypes.compare(z)
             plain, white = row_sums(residuals**2), self.whitening.squared_distances(residuals)
             distances += [np.sqrt(np.sqrt(plain * white) * nearness) / sparseness, nearness, plain, white]
-        return Measures(z, np.array(distances).T / self.units, residuals)
+        return Measures(z, np.array(distances).T / self.units, residuals, self.bounds.greatest_excess(points.z))
 
-    def nats(self, points: Points, measures: Measures) -> Floats:
+    def nats(self, measures: Measures) -> Floats:
         blend, tail = measures.blend, self.tail
         bulk = -math.log(tail.share) * np.minimum(blend / tail.start, 1)
-        return np.maximum(bulk + tail.nats(blend), self.bounds.surprise(points.z))
+        return np.maximum(bulk + tail.nats(blend), self.bounds.surprise(measures.excess))
 
     def score(self, points: Points) -> Floats:
-        return self.nats(points, self.measure(points))
+        return self.nats(self.measure(points))
 
     def shares(self, points: Points) -> Floats:
         measures = self.measure(points)
@@ -102,9 +103,6 @@ class Novelty(Scorer):
             parts.append(measures.residuals**2)
         shares = sum((ratio(part, row_sums(part)[:, None]) for part in parts), np.zeros(points.z.shape))
         return shares if points.missing is None else shares * ~points.missing
-
-    def with_surprise(self, scores: Floats, surprise: Floats) -> Floats:
-        return scores + surprise
 
 
 def _whitening(z: Floats, allowance: Floats, trim: bool) -> Whitening:

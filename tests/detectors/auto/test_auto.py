@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from oddlot.detectors import Auto
+from oddlot.detectors.auto.logistic import fit_logistic
+from oddlot.detectors.auto.prototypes import Prototypes
+from oddlot.detectors.inputs import as_batch
+from oddlot.detectors.kinds import build_detector, load_model
+from support.stages import tune_in_parts
+from support.streams import timed
+
+
+def normal(rows, seed, width=8):
+    return np.random.default_rng(seed).normal(size=(rows, width))
+
+
+def ring(rows, seed):
+    rng = np.random.default_rng(seed)
+    angle = rng.uniform(0, 2 * np.pi, rows)
+    return np.c_[np.cos(angle), np.sin(angle)] + rng.normal(0, 0.03, (rows, 2))
+
+
+def mild(rows, seed):
+    """Too mild to stand out among eight features, until labels point at them."""
+    values = normal(rows, seed) * [0.2, 0.2, 1, 1, 1, 1, 1, 1]
+    return values + np.array([2.6, -2.6, 0, 0, 0, 0, 0, 0])
+
+
+@pytest.fixture(scope="module")
+def taught():
+    rows, labels = np.r_[normal(5000, 1), mild(40, 2)], np.repeat([0, 1], [5000, 40])
+    return Auto().fit(normal(5000, 0)).tune(rows, labels)
+
+
+def test_finds_a_hole_that_no_gaussian_sees():
+    model = Auto().fit(ring(3000, 0)).tune(ring(3000, 1))
+    assert model.predict([[0, 0], [0, 1]]).tolist() == [True, False]
+
+
+def test_a_heavy_tailed_feature_does_not_drown_a_quiet_one():
+    rng = np.random.default_rng(0)
+    train, validation = (np.c_[rng.standard_t(3, 20_000), rng.normal(size=20_000)] for _ in range(2))
+    assert Auto().fit(train).tune(validation).predict([[0, 8]]).all()
+
+
+def test_a_column_of_many_categories_does_not_drown_the_numbers():
+    rng = np.random.default_rng(0)
+    train, validation = (
+        {"shop": (rng.zipf(1.5, 20_000) % 300).astype(str), "size": rng.normal(size=20_000)} for _ in range(2)
+    )
+    model = Auto().fit(train).tune(validation)
+    assert model.predict({"shop": ["1", "30", "new"], "size": [4.5, 0, 0]}).tolist() == [True, False, True]
+
+
+def test_training_rows_score_like_new_rows():
+    model = Auto(trim=True).fit(ring(800, 0))
+    own, new = (np.quantile(model.score(ring(800, seed)), [0.1, 0.5, 0.9]) for seed in (0, 1))
+    np.testing.assert_allclose(own, new, rtol=0.25)
+
+
+def test_a_cluster_of_outliers_among_the_training_rows_does_not_hide_itself():
+    rows = normal(10_000, 0, width=4)
+    rows[:, 1] = rows[:, 0] + 0.1 * rows[:, 1]
+    rows[:40] = [1, -1, 0, 0] + 0.05 * normal(40, 1, width=4)
+    assert set(np.argsort(-build_detector("auto", {}).fit(rows).score(rows))[:50]) > set(range(40))
+
+
+def test_labels_teach_what_novelty_misses(taught):
+    assert taught.tune(normal(5000, 1)).predict(mild(300, 3)).mean() < 0.1
+    assert taught.predict(mild(300, 3)).mean() > 0.7 and taught.predict(normal(5000, 4)).mean() < 0.003
+    assert "x0" in taught.explain(mild(1, 3))[0] and "x1" in taught.explain(mild(1, 3))[0]
+
+
+def test_a_kind_that_no_label_showed_is_still_flagged(taught):
+    rows = normal(8, 5) * (1 - np.eye(8)) + np.diag([-8, 8] * 4)
+    assert taught.predict(rows).all()
+    assert [reason.split()[0] for reason in taught.explain(rows)] == [f"x{feature}" for feature in range(8)]
+
+
+def test_a_taught_score_survives_storage_and_any_batch(taught):
+    rows = np.r_[normal(150, 6), mild(5, 7)]
+    rows[::9, 3] = np.nan
+    alone = [load_model(taught.dump()).score(row)[0] for row in rows]
+    assert alone == taught.score(rows).tolist()
+
+
+def test_a_lesson_does_not_depend_on_row_order_or_partitions():
+    rows, labels = np.r_[ring(30_000, 1), 0.9 * ring(60, 2)], np.repeat([0, 1], [30_000, 60])
+    model, batch = Auto().fit(ring(2000, 0)), as_batch(rows, labels)
+    whole = tune_in_parts(model, batch, count=1)
+    parts = tune_in_parts(model, batch.take(np.random.default_rng(0).permutation(len(batch))), count=7)
+    assert whole.lesson and whole.dump() == parts.dump()
+
+
+def test_a_drifting_feature_is_given_room():
+    def table(start, rows, seed):
+        minutes, noise = np.arange(start, start + rows), normal(rows, seed, width=2)
+        return timed(minutes, heat=minutes / 500 + noise[:, 0], acid=noise[:, 1])
+
+    later = table(7000, 1000, 1)
+    assert Auto(time="at").fit(table(0, 5000, 0)).predict(later).mean() < 0.01
+    assert Auto().fit(table(0, 5000, 0)).predict(later).mean() > 0.2
+
+
+def test_prototypes_match_a_search_of_every_row():
+    train, rows, metric = normal(200, 0, 3), normal(30, 1, 3), np.diag([1.0, 2.0, 0.5])
+    residuals, nearness, _ = Prototypes.learn(train, metric).compare(np.r_[rows, train[:5]])
+    for row, residual, near in zip(np.r_[rows, train[:5]], residuals, nearness, strict=True):
+        ranked = sorted((float(np.sum(((row - other) @ metric) ** 2)), index) for index, other in enumerate(train))
+        squares, indices = zip(*[pair for pair in ranked if pair[0] > 0][:3], strict=True)
+        np.testing.assert_allclose(residual, row - train[list(indices)].mean(axis=0))
+        assert near == pytest.approx(squares[0] + 0.2 * np.mean(squares))
+
+
+def test_logistic_regression_matches_a_general_optimiser():
+    rng = np.random.default_rng(0)
+    terms, weights, prior = normal(400, 0, 4), rng.uniform(1, 9, 400), np.array([0, 1.0, 0, 0])
+    odd = terms[:, 0] + rng.logistic(size=400) > 0
+
+    def loss(found):
+        return weights @ (np.log1p(np.exp(terms @ found)) - odd * (terms @ found)) + np.sum((found - prior) ** 2)
+
+    found = fit_logistic(terms, odd, weights, np.full(4, 2.0), prior, np.zeros(4))
+    np.testing.assert_allclose(found, minimize(loss, np.zeros(4)).x, atol=0.01)
