@@ -6,12 +6,14 @@ import typer
 
 from oddlot.pipelines.commands.demo import demo
 from oddlot.pipelines.commands.evaluate import evaluate
+from oddlot.pipelines.commands.explain import explain
 from oddlot.pipelines.commands.export import export
 from oddlot.pipelines.commands.failures import INTACT, INTERRUPTED, describe_failure
 from oddlot.pipelines.commands.init import init
 from oddlot.pipelines.commands.label import label
 from oddlot.pipelines.commands.lineage import lineage
 from oddlot.pipelines.commands.output import say
+from oddlot.pipelines.commands.report import report
 from oddlot.pipelines.commands.run import backfill, run
 from oddlot.pipelines.commands.scan import scan
 from oddlot.pipelines.commands.sql import sql
@@ -25,6 +27,8 @@ COMMANDS = (
     run,
     backfill,
     status,
+    report,
+    explain,
     lineage,
     label,
     evaluate,

@@ -35,6 +35,10 @@ class Project:
     def home(self) -> Path:
         return (self.base / Path(self.config.home).expanduser()).resolve()
 
+    @property
+    def report_path(self) -> Path:
+        return self.home / "report.html"
+
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.scratch or self.home, self._files)

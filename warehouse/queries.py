@@ -43,6 +43,18 @@ def incidents_in(connection: Connection, monitor: str, partition_keys: Sequence[
     return _incidents(connection, monitor, f"incident_id IN ({members})")
 
 
+def incident_of(connection: Connection, monitor: str, row_key: str, partition_key: str) -> Incident | None:
+    row = f"row_key = {literal(row_key)} AND partition_key = {literal(partition_key)}"
+    members = f"SELECT incident_id FROM {identifier(monitor)}.anomalies WHERE {row}"
+    return next(iter(_incidents(connection, monitor, f"incident_id IN ({members})")), None)
+
+
+def incident_peak(connection: Connection, monitor: str, incident_id: str) -> tuple[str, str] | None:
+    """The row key and partition key of its strangest row."""
+    incident = f"{identifier(monitor)}.incidents WHERE incident_id = {literal(incident_id)}"
+    return next(iter(connection.execute(f"SELECT peak_row_key, partition_key FROM {incident}").fetchall()), None)
+
+
 def flagged_reasons(connection: Connection, monitor: str) -> dict[str, str]:
     return dict(connection.execute(f"SELECT row_key, reason FROM {identifier(monitor)}.anomalies").fetchall())
 

@@ -1,6 +1,7 @@
 """The end of a build: publish, tidy up, notify, and refresh the report."""
 
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.stages import record_statuses
@@ -23,5 +24,21 @@ def publish(build: Build) -> bool:
 
 
 def finish(build: Build) -> None:
-    publish(build)
+    published = publish(build)
     notify(build)
+    if published or _is_behind(build.project.report_path, build.project.warehouse.path):
+        _refresh_report(build)
+
+
+def _is_behind(page: Path, warehouse: Path) -> bool:
+    """A label, or a run that was killed, may have published without a report."""
+    return warehouse.exists() and not (page.exists() and page.stat().st_mtime_ns >= warehouse.stat().st_mtime_ns)
+
+
+def _refresh_report(build: Build) -> None:
+    try:
+        from oddlot.pipelines.report.writing import write_report
+
+        write_report(build.project, at_hand=build)
+    except Exception as error:
+        build.tally.remarks.append(f"The results are published, but the report could not be refreshed: {error}")

@@ -30,5 +30,5 @@ def demo(
     with show_progress("payments") as progress, open_build(project, project.monitor("payments"), progress) as build:
         bring_up_to_date(build)
     print_table(pa.Table.from_pylist([vars(finding) for finding in findings(project, today)]), format)
-    say(f"\nOpen the report: {project.home / 'report.html'}")
+    say(f"\nOpen the report: {project.report_path}")
     say(f"Then, in {folder}: oddlot status, oddlot sql 'FROM incidents', oddlot evaluate, oddlot ui")

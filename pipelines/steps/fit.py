@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.base import Detector, Model, Preparation
-from oddlot.detectors.batch import Memory
+from oddlot.detectors.batch import Batch, Memory
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.kinds import load_model
 from oddlot.detectors.summary import Summary
@@ -31,7 +31,13 @@ def stored_model(store: Store, file: str) -> Model:
 
 
 def prepare(store: Store, detector: Detector, task: tuple[Sequence[Part], Kinds]) -> Preparation | DetectorError:
-    parts, kinds = task
+    try:
+        return detector.prepare(training_sample(store, *task))
+    except DetectorError as error:
+        return error
+
+
+def training_sample(store: Store, parts: Sequence[Part], kinds: Kinds) -> Batch:
     total = sum(part.rows for part in parts)
     # Samples are in hash order, so any head of one is a fair sample too.
     heads = [
@@ -42,10 +48,7 @@ def prepare(store: Store, detector: Detector, task: tuple[Sequence[Part], Kinds]
         heads = [_with_kinds(head, kinds) for head in heads]
     batch = as_batch(col.stack(heads).combine_chunks(), None, kinds)
     hidden = np.repeat([part.hides_labels for part in parts], [len(head) for head in heads])
-    try:
-        return detector.prepare(replace(batch, labels=np.where(hidden, np.int8(UNKNOWN), batch.labels)))
-    except DetectorError as error:
-        return error
+    return replace(batch, labels=np.where(hidden, np.int8(UNKNOWN), batch.labels))
 
 
 def _with_kinds(sample: pa.Table, kinds: Kinds) -> pa.Table:

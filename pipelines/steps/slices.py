@@ -14,9 +14,13 @@ SLICES = 24
 MEDIAN_ROWS = 2048
 
 
+def slice_length(partition_length: timedelta) -> timedelta:
+    return partition_length // SLICES
+
+
 def score_slices(table: pa.Table, verdicts: pa.Table, result: Result, length: timedelta, label: str | None) -> pa.Table:
     """Rows of the ledger's `score_slices` for one batch. Slices with no score are left out."""
-    width = length // SLICES // timedelta(microseconds=1)
+    width = slice_length(length) // timedelta(microseconds=1)
     numbers, scores = times_of(table) // width, verdicts["score"].to_numpy()
     first = numbers.min()
     numbers -= first

@@ -1,0 +1,115 @@
+"""What the page shows of one anomaly when it is opened. Each is made once, from the bulk files, and remembered."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from datetime import datetime
+
+import pyarrow as pa
+
+from oddlot.detectors.account import Contribution
+from oddlot.pipelines.explaining import feature_line, model_of, row_accounts, shorten
+from oddlot.pipelines.report.subject import Subject
+from oddlot.pipelines.report.surroundings import ROWS_EITHER_SIDE, Events, Neighbourhood, Series
+from oddlot.warehouse.digest import digest
+
+# One refresh reads no more rows than this; the next goes on where it stopped.
+ROW_BUDGET = 10_000_000
+LEAST_COST = 50_000
+SELF_SUFFICIENT_ROWS = 5_000
+FARTHEST_BEYOND_USUAL = 1e6
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    label: bool | None
+    features: list[tuple[object, ...]]
+    around: Series | Events | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """`span` is its incident's, for the peak of one. An incident's other rows borrow the peak's surroundings."""
+
+    memo_key: str
+    row_key: str
+    model_id: str
+    span: tuple[datetime, datetime] | None
+    borrows: bool
+
+
+def close_ups(subject: Subject, anomalies: pa.Table, incidents: pa.Table) -> list[str | None]:
+    """As JSON, one for each anomaly."""
+    neighbours = _Neighbours(subject.partitions)
+    listed = {row["incident_id"]: row for row in incidents.to_pylist()}
+    keys, absent = [], defaultdict(list)
+    for row in anomalies.drop_columns(["event_time"]).to_pylist():
+        partition, incident = row["partition_key"], listed.get(row["incident_id"])
+        is_peak = incident and (incident["partition_key"], incident["peak_row_key"]) == (partition, row["row_key"])
+        span = (incident["started_at"], incident["ended_at"]) if incident and is_peak else None
+        inputs = (neighbours.digest(partition), row["model_id"], row["label_stamp"], span, bool(incident))
+        keys.append(digest(str(inputs), row["row_key"]))
+        if subject.memo.get(keys[-1]) is None:
+            request = Request(keys[-1], row["row_key"], row["model_id"], span, bool(incident) and not is_peak)
+            absent[partition].append(request)
+    budget = ROW_BUDGET
+    for partition in sorted(absent, key=lambda key: not any(request.span for request in absent[key])):
+        if budget > 0:
+            budget -= max(neighbours.rows(partition), LEAST_COST)
+            for key, close_up in _make(subject, partition, neighbours.of(partition), absent[partition]):
+                subject.memo.put(key, close_up)
+    return [subject.memo.get(key) for key in keys]
+
+
+def _make(
+    subject: Subject, partition: str, nearby: Sequence[str], wanted: Sequence[Request]
+) -> Iterator[tuple[str, CloseUp]]:
+    build, ordinals = subject.build, subject.ordinals
+    model = model_of(build, ordinals[partition]) if partition in ordinals else None
+    # A run may have gone on since the snapshot was published.
+    if model is None or model.model_id != wanted[0].model_id:
+        return
+    files = [build.plan.filled[ordinals[key]].file or "" for key in nearby if key in ordinals]
+    neighbourhood = Neighbourhood(subject, files, json.loads(model.columns))
+    requests: Mapping[str, Request] = {request.row_key: request for request in wanted}
+    for told in row_accounts(build, ordinals[partition], list(requests)):
+        request, around = requests[told.row_key], None
+        parts = told.account.contributions if told.account else ()
+        if told.account and parts and not request.borrows:
+            around = neighbourhood.around(told.row, parts[0], _longest(request.span, told.account.span))
+        yield request.memo_key, CloseUp(told.label, [_line(part) for part in parts], around)
+
+
+def _longest(*spans: tuple[datetime, datetime] | None) -> tuple[datetime, datetime] | None:
+    ends = [end for span in spans if span for end in span]
+    return (min(ends), max(ends)) if ends else None
+
+
+def _line(part: Contribution) -> tuple[object, ...]:
+    line = feature_line(part)
+    position = line.position and round(min(max(line.position, -FARTHEST_BEYOND_USUAL), FARTHEST_BEYOND_USUAL), 2)
+    return astuple(replace(line, feature=shorten(line.feature), share=round(line.share, 3), position=position))
+
+
+class _Neighbours:
+    """The partitions that hold the rows around those of a given one."""
+
+    def __init__(self, partitions: pa.Table) -> None:
+        filled = partitions.filter(partitions["row_count"].to_numpy() > 0)
+        self._keys: list[str] = filled["partition_key"].to_pylist()
+        self._rows: list[int] = filled["row_count"].to_pylist()
+        self._fingerprints = dict(zip(self._keys, filled["fingerprint"].to_pylist(), strict=True))
+        self._places = {key: place for place, key in enumerate(self._keys)}
+
+    def rows(self, key: str) -> int:
+        return self._rows[self._places[key]] if key in self._places else 0
+
+    def of(self, key: str) -> list[str]:
+        if (rows := self.rows(key)) == 0:
+            return []
+        reach = 0 if rows >= SELF_SUFFICIENT_ROWS else -(-ROWS_EITHER_SIDE // rows)
+        return self._keys[max(self._places[key] - reach, 0) : self._places[key] + reach + 1]
+
+    def digest(self, key: str) -> str:
+        return " ".join([key, *(self._fingerprints[each] for each in self.of(key))])

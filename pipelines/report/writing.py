@@ -1,0 +1,46 @@
+"""Writing the report of every monitor, from one snapshot of the warehouse."""
+
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from oddlot.pipelines.building.context import Build
+from oddlot.pipelines.building.stages import view_build
+from oddlot.pipelines.project import Project
+from oddlot.pipelines.report.memo import Memo, write_whole
+from oddlot.pipelines.report.page import render
+from oddlot.pipelines.report.section import Allowance, Section, section
+from oddlot.pipelines.report.subject import Subject
+from oddlot.warehouse.engine import Connection
+from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.report_queries import ReportQueries, published_monitors
+
+
+def write_report(project: Project, output: Path | None = None, at_hand: Build | None = None) -> Path:
+    """To the home folder unless `output` is given. A build at hand saves loading its monitor's ledger again."""
+    if not project.ledger.path.exists():
+        raise OddlotError("Nothing has been built yet; start with `oddlot run`.")
+    # The snapshot is opened under the lock, so an older page can never replace a newer one.
+    with FileLock(project.home / "report.lock", poll_interval=0.02):
+        with project.connect() as connection:
+            names = list(project.config.monitors)
+            built = list(filter(published_monitors(connection).__contains__, names))
+            sections = [_section(project, connection, name, Allowance.among(len(built)), at_hand) for name in built]
+        page = render(sections, [name for name in names if name not in built])
+        if output:
+            output.write_bytes(page.encode())
+        else:
+            write_whole(project.report_path, page)
+    return output or project.report_path
+
+
+def _section(
+    project: Project, connection: Connection, name: str, allowance: Allowance, at_hand: Build | None
+) -> Section:
+    monitor = project.monitor(name)
+    memo = Memo(project.home / "report-parts" / f"{name}.json", monitor.fit_digest)
+    open_build = (lambda: at_hand) if at_hand and at_hand.monitor.name == name else partial(view_build, project, name)
+    made = section(Subject(monitor, ReportQueries(connection, name), memo, open_build), allowance)
+    memo.save()
+    return made
