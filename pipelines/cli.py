@@ -50,11 +50,17 @@ for command in COMMANDS:
 
 def main() -> None:
     try:
+        _run_command()
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, SystemExit) and stop.code != INTERRUPTED:
+            raise
+        say(f"Interrupted. {INTACT}, and the next run resumes.")
+        sys.exit(INTERRUPTED)
+
+
+def _run_command() -> None:
+    try:
         app()
-    except SystemExit as stop:
-        if stop.code == INTERRUPTED:
-            say(f"Interrupted. {INTACT}, and the next run resumes.")
-        raise
     except Exception as error:
         say(describe_failure(error))
         sys.exit(1)

@@ -1,5 +1,6 @@
 """A config file and the home folder that it names."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -33,7 +34,11 @@ class Project:
 
     @cached_property
     def home(self) -> Path:
-        return (self.base / Path(self.config.home).expanduser()).resolve()
+        home = (self.base / Path(self.config.home).expanduser()).resolve()
+        # DuckDB and Dagster read parts of a path as a URL, and would write somewhere else.
+        if found := re.search(r"\?|%[0-9A-Fa-f]{2}", str(home)):
+            raise OddlotError(f"The home folder {home} cannot have {found[0]!r} in its path; set `home` to another.")
+        return home
 
     @property
     def report_path(self) -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.stages import record_statuses
+from oddlot.pipelines.commands.failures import describe_failure
 from oddlot.pipelines.notifying import notify
 from oddlot.warehouse.collect import collect, expire_replaced
 
@@ -41,4 +42,6 @@ def _refresh_report(build: Build) -> None:
 
         write_report(build.project, at_hand=build)
     except Exception as error:
-        build.tally.remarks.append(f"The results are published, but the report could not be refreshed: {error}")
+        build.tally.remarks.append(
+            f"The results are published, but the report could not be refreshed: {describe_failure(error)}"
+        )

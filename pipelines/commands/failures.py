@@ -20,7 +20,7 @@ def describe_failure(error: BaseException) -> str:
     if os.environ.get("ODDLOT_TRACEBACK"):
         traceback.print_exception(error)
     chain = list(_chain(error))
-    if any(isinstance(each, KeyboardInterrupt) or "Interrupt" in type(each).__name__ for each in chain):
+    if any("Interrupt" in type(each).__name__ or str(each) == "Query interrupted" for each in chain):
         raise KeyboardInterrupt from None
     if any(words in str(each) for each in chain for words in NO_SPACE):
         return f"The disk is full, or a limit on it was reached. {INTACT}; free some space and run again."

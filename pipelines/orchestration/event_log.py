@@ -3,6 +3,7 @@
 The files are the stock ones: the UI and the daemon read them with Dagster's own class.
 """
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,9 @@ import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
 
 BUSY_SECONDS = 60
+
+# Ctrl-C in a query closes its connection, and SQLAlchemy would print a traceback about the cursor.
+logging.getLogger("sqlalchemy.pool").addHandler(logging.NullHandler())
 
 
 class KeptOpenEventLog(SqliteEventLogStorage):
