@@ -13,17 +13,17 @@ from oddlot.pipelines.building.finishing import finish
 from oddlot.pipelines.building.ingesting import ingest_source
 from oddlot.pipelines.building.stages import Stage, compute
 from oddlot.pipelines.monitor import Monitor
-from oddlot.pipelines.orchestration.events import CHECK, check_results, materialisations
-from oddlot.pipelines.orchestration.graph import SAME, asset_key, parents
+from oddlot.pipelines.orchestration.backfills import is_built, mark_built, whole_backfill
+from oddlot.pipelines.orchestration.events import CHECK, check_results, materialisations, silent_output
+from oddlot.pipelines.orchestration.graph import ASSETS, SAME, asset_key, parents
 from oddlot.pipelines.orchestration.tables import declared_facts
 from oddlot.warehouse.errors import OddlotError
 
 # A run with this tag redoes whatever is stale, whichever partitions it names.
 CATCH_UP = "oddlot/catch_up"
 FORCE = "oddlot/force"
-PARTITIONS_PER_RUN = 1000
 
-STAGES = {"raw": Stage.VALIDATE, "model": Stage.FIT, "epsilon": Stage.TUNE, "scores": Stage.SCORE}
+STAGES = dict(zip(ASSETS, Stage, strict=True))
 DESCRIPTIONS = {
     "raw": "The source's rows, each once, and Great Expectations' check of their distribution.",
     "model": "The detector and its Gaussian parameters, fitted on the non-anomalous rows of the training partitions.",
@@ -75,7 +75,7 @@ def _asset(
         check_specs=[check] if name == "raw" else [],
         group_name=monitor.name,
         partitions_def=partitions,
-        backfill_policy=dg.BackfillPolicy.multi_run(PARTITIONS_PER_RUN),
+        backfill_policy=dg.BackfillPolicy.single_run(),
         # This makes the check's one output optional; its results are logged by partition instead.
         can_subset=name == "raw",
     )
@@ -92,24 +92,40 @@ def _asset(
 def _materialise(context: dg.AssetExecutionContext, build: Build, name: str, is_driven: bool) -> Iterator[Any]:
     scope, force = _scope(context, build), FORCE in context.run.tags
     is_last = not is_driven and _is_last(context, build, name)
+    if is_built(context, build):
+        yield from silent_output(context, asset_key(build.monitor, name))
+        return
+    backfill = whole_backfill(context, build, scope) if name == "raw" and is_last else {}
+    scopes = backfill or {name: scope}
     if name == "raw" and not is_driven:
         ingest_source(build, scope, force=force)
-    compute(build, scope, STAGES[name], force=force)
-    # Before the output, so that assets downstream read what this run built.
+    for asset, partitions in scopes.items():
+        compute(build, partitions, STAGES[asset], force=force)
+    # Before any event, so that assets downstream read what this run built.
     if is_last:
         finish(build)
-    if context.selected_asset_keys:
-        yield from materialisations(context, build, name, scope)
     if name == "raw":
         yield from check_results(build, scope)
-    for remark in build.tally.remarks if not is_driven else ():
+    if context.selected_asset_keys:
+        for asset, partitions in scopes.items():
+            yield from materialisations(context, build, asset, partitions)
+        yield from silent_output(context, asset_key(build.monitor, name))
+    if backfill:
+        mark_built(context, build)
+    if not is_driven:
+        _complain(context, build, is_last)
+
+
+def _complain(context: dg.AssetExecutionContext, build: Build, is_last: bool) -> None:
+    """An unreadable file fails the run only at its end, when the other files have been scored."""
+    for remark in build.tally.remarks:
         context.log.warning(remark)
     if is_last and build.errors:
         raise OddlotError("\n".join(build.errors))
 
 
 def _scope(context: dg.AssetExecutionContext, build: Build) -> range | None:
-    if CATCH_UP in context.run.tags or not (context.has_partition_key or context.has_partition_key_range):
+    if CATCH_UP in context.run.tags:
         return None
     return build.monitor.calendar.covering(*context.partition_time_window)
 

@@ -12,7 +12,7 @@ import dagster as dg
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.versions import is_reported, mark_reported, reportable, version
 from oddlot.pipelines.orchestration.facts import partition_facts
-from oddlot.pipelines.orchestration.graph import asset_key, parents
+from oddlot.pipelines.orchestration.graph import ASSETS, asset_key, parents
 from oddlot.pipelines.orchestration.tables import table_facts
 from oddlot.pipelines.planning.plan import ModelPlan
 from oddlot.warehouse.records import BLOCKED, PASSED
@@ -36,7 +36,6 @@ def materialisations(context: dg.AssetExecutionContext, build: Build, asset: str
             tags=provenance | {"dagster/data_version": versions[ordinal]},
         )
     mark_reported(build, asset, versions)
-    yield from _silent_output(context, key)
 
 
 def check_results(build: Build, scope: range | None) -> Iterator[dg.AssetCheckEvaluation]:
@@ -89,7 +88,7 @@ def _provenance(context: dg.AssetExecutionContext, build: Build, asset: str) -> 
 
 def _repeat_dependents(build: Build, asset: str, changed: Sequence[int]) -> None:
     """Dagster takes all that may rest on a changed partition for stale, so those are told again even if unchanged."""
-    for child in ("model", "epsilon", "scores") if changed else ():
+    for child in ASSETS if changed else ():
         if offsets := parents(build.monitor, child).get(asset):
             told = (ordinal for ordinal, reported in build.state.reported.items() if getattr(reported, child))
             touched = (
@@ -98,7 +97,7 @@ def _repeat_dependents(build: Build, asset: str, changed: Sequence[int]) -> None
             mark_reported(build, child, dict.fromkeys(touched, ""))
 
 
-def _silent_output(context: dg.AssetExecutionContext, key: dg.AssetKey) -> Iterator[dg.MaterializeResult[None]]:
+def silent_output(context: dg.AssetExecutionContext, key: dg.AssetKey) -> Iterator[dg.MaterializeResult[None]]:
     """Later steps wait for this output, and Dagster would log every partition a second time on seeing it.
 
     A backfill from the UI cannot be given the tag beforehand, so it is set on this process's copy of the run.

@@ -4,6 +4,7 @@ import dagster as dg
 
 from oddlot.pipelines.monitor import Monitor
 
+ASSETS = ("raw", "model", "epsilon", "scores")
 SAME = range(1)
 
 

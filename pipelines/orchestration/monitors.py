@@ -13,7 +13,7 @@ from oddlot.pipelines.building.stages import open_build, view_build
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.orchestration.assets import Builder, monitor_assets
 from oddlot.pipelines.orchestration.partitions import partitions_for
-from oddlot.pipelines.orchestration.triggers import POLL_SECONDS, monitor_schedule, monitor_sensor
+from oddlot.pipelines.orchestration.triggers import POLL_SECONDS, catch_up_request, monitor_schedule, monitor_sensor
 from oddlot.pipelines.planning.span import last_complete
 from oddlot.pipelines.project import Project, open_project
 from oddlot.warehouse.errors import OddlotError
@@ -37,7 +37,13 @@ def _definitions(project: Project, monitor: Monitor, upstream: Sequence[Any], po
     partitions = watched_partitions(project, monitor, is_fed=bool(upstream))
     assets = monitor_assets(monitor, partitions, Builder(partial(open_build, project, monitor)), upstream)
     job = dg.define_asset_job(f"{monitor.name}_job", assets, executor_def=dg.in_process_executor)
-    schedule, sensor = monitor_schedule(monitor, job), monitor_sensor(project, monitor, job, poll_seconds)
+
+    def catch_up() -> dg.RunRequest:
+        current = open_project(project.config_path)
+        return catch_up_request(watched_partitions(current, current.monitor(monitor.name), is_fed=bool(upstream)))
+
+    schedule = monitor_schedule(monitor, job, catch_up)
+    sensor = monitor_sensor(project, monitor, job, catch_up, poll_seconds)
     return dg.Definitions(assets=assets, jobs=[job], schedules=[schedule], sensors=[sensor])
 
 

@@ -4,6 +4,7 @@ import dagster as dg
 
 from oddlot.pipelines.monitor import Monitor
 
+RANGE_TAGS = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 CRON = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *"}
 
 
@@ -21,7 +22,4 @@ def partitions_for(monitor: Monitor, span: range, last_complete: int) -> dg.Time
 
 
 def range_tags(monitor: Monitor, ordinals: range) -> dict[str, str]:
-    return {
-        "dagster/asset_partition_range_start": monitor.calendar.key(ordinals[0]),
-        "dagster/asset_partition_range_end": monitor.calendar.key(ordinals[-1]),
-    }
+    return dict(zip(RANGE_TAGS, map(monitor.calendar.key, (ordinals[0], ordinals[-1])), strict=True))

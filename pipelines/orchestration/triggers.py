@@ -1,5 +1,6 @@
-"""The schedule and the sensor. Their runs name no partition: they redo whatever is new or stale."""
+"""The schedule and the sensor. Their runs redo whatever is new or stale."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -12,12 +13,15 @@ from oddlot.pipelines.building.versions import outstanding
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.orchestration.assets import CATCH_UP
 from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
+from oddlot.pipelines.orchestration.partitions import RANGE_TAGS
 from oddlot.pipelines.project import Project, open_project
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.sources.files import just_modified
+
+CatchUp = Callable[[], dg.RunRequest]
 
 POLL_SECONDS = 60
-CATCH_UP_TAGS = {CATCH_UP: "true", OWN_EVENTS_ONLY: "true"}
 # An unfinished run this old that holds no lock was killed, and must not silence the sensor for ever.
 ABANDONED_AFTER = timedelta(minutes=10)
 UNFINISHED = [dg.DagsterRunStatus(name) for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
@@ -29,19 +33,24 @@ def default_schedule(monitor: Monitor) -> str:
     return f"{minutes} * * * *" if monitor.partition == "hour" else f"{minutes} {hours % 24} * * *"
 
 
-def monitor_schedule(monitor: Monitor, job: Any) -> dg.ScheduleDefinition:
-    return dg.ScheduleDefinition(
+def monitor_schedule(monitor: Monitor, job: Any, catch_up: CatchUp) -> dg.ScheduleDefinition:
+    @dg.schedule(
         name=f"{monitor.name}_schedule",
         job=job,
-        tags=CATCH_UP_TAGS,
         cron_schedule=monitor.schedule or default_schedule(monitor),
         execution_timezone=monitor.timezone,
         default_status=dg.DefaultScheduleStatus.RUNNING,
         description="Scores each new partition, and redoes whatever is stale.",
     )
+    def schedule() -> dg.RunRequest:
+        return catch_up()
+
+    return schedule
 
 
-def monitor_sensor(project: Project, monitor: Monitor, job: Any, poll_seconds: int) -> dg.SensorDefinition:
+def monitor_sensor(
+    project: Project, monitor: Monitor, job: Any, catch_up: CatchUp, poll_seconds: int
+) -> dg.SensorDefinition:
     @dg.sensor(
         name=f"{monitor.name}_sensor",
         job=job,
@@ -62,17 +71,26 @@ def monitor_sensor(project: Project, monitor: Monitor, job: Any, poll_seconds: i
         if work == (context.cursor or ""):
             return dg.SkipReason("Nothing has changed.")
         context.update_cursor(work)
-        return dg.RunRequest(tags=CATCH_UP_TAGS) if work else dg.SkipReason("Up to date.")
+        return catch_up() if work else dg.SkipReason("Up to date.")
 
     return sensor
+
+
+def catch_up_request(partitions: dg.PartitionsDefinition) -> dg.RunRequest:
+    """Dagster needs a partition. As a range it is not held against the loaded definitions, which lag the source."""
+    ends = dict.fromkeys(RANGE_TAGS, partitions.get_last_partition_key())
+    return dg.RunRequest(tags=ends | dict.fromkeys([CATCH_UP, OWN_EVENTS_ONLY], "true"))
 
 
 def _waiting_work(build: Build) -> str:
     """Names the work that waits, so that work which keeps failing is asked for once and not at every look."""
     files = list_files(build)
-    if not (any(is_unread(build, file) for file in files) or outstanding(build, None)):
+    unread = [file for file in files if is_unread(build, file)]
+    if not (unread or outstanding(build, None)):
         return ""
+    # A file that looked half written is tried once more when it has settled.
+    is_settling = any(just_modified(file) for file in unread if not file.database)
     labels = sorted((label.label_id, label.is_anomaly) for label in build.state.labels.values())
     # What a run would start from, and nothing that a failed run changes.
-    inputs = [(file.name, file.stamp) for file in files], labels, build.plan.last_complete
+    inputs = [(file.name, file.stamp) for file in files], labels, build.plan.last_complete, is_settling
     return digest(inputs, build.project.config_path.read_bytes().hex())
