@@ -17,6 +17,11 @@ def dagster_home(project: Project) -> Path:
     return folder
 
 
+def open_run_marker(project: Project, monitor: str) -> Path:
+    """Exists from the start of a command's Dagster run until it succeeds; a look at it needs no Dagster."""
+    return project.home / "dagster" / f"{monitor}.running"
+
+
 def _create(folder: Path, parts: list[str]) -> None:
     """Made aside and renamed: Dagster takes a database whose creation was cut short for one of an old version."""
     from dagster import DagsterInstance

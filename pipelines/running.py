@@ -5,6 +5,7 @@ from oddlot.pipelines.building.finishing import finish
 from oddlot.pipelines.building.ingesting import ingest_source
 from oddlot.pipelines.building.stages import compute
 from oddlot.pipelines.building.versions import outstanding
+from oddlot.pipelines.dagster_home import open_run_marker
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.queries import Incident, incidents_in
 
@@ -20,6 +21,10 @@ def bring_up_to_date(build: Build, scope: range | None = None, *, force: bool = 
         materialise(build, range(due[0], due[-1] + 1) if scope is None else asked, catch_up=scope is None, force=force)
     elif build.plan.unfounded():
         compute(build, scope)
+    if open_run_marker(build.project, build.monitor.name).exists():
+        from oddlot.pipelines.orchestration.in_process import close_abandoned_runs
+
+        close_abandoned_runs(build.project, build.monitor.name)
     finish(build)
     if scope and not asked and not build.errors:
         known = f"{build.monitor.calendar.key(span[0])} to {build.monitor.calendar.key(span[-1])}" if span else "none"

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import dagster as dg
 
 from oddlot.pipelines.building.context import Build
-from oddlot.pipelines.dagster_home import dagster_home
+from oddlot.pipelines.dagster_home import dagster_home, open_run_marker
 from oddlot.pipelines.orchestration.assets import CATCH_UP, FORCE, Builder, monitor_assets
 from oddlot.pipelines.orchestration.event_log import KeptOpenEventLog
 from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
@@ -28,12 +28,20 @@ def materialise(build: Build, ordinals: range, *, catch_up: bool, force: bool) -
     tags = range_tags(monitor, ordinals) | {COMMAND_LINE: monitor.name} | dict.fromkeys(switches, "true")
     with open_instance(build.project) as instance:
         _fail_abandoned_runs(instance, monitor.name)
+        (marker := open_run_marker(build.project, monitor.name)).touch()
         try:
             job.execute_in_process(QUIET, instance=instance, tags=tags)
         except dg.Failure as failure:
             raise OddlotError(failure.description) from None
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
+        marker.unlink()
+
+
+def close_abandoned_runs(project: Project, monitor: str) -> None:
+    with open_instance(project) as instance:
+        _fail_abandoned_runs(instance, monitor)
+    open_run_marker(project, monitor).unlink()
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
