@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from oddlot.pipelines.project import Project
+from oddlot.warehouse.store import flush_to_disk
 
 SETTINGS = "telemetry:\n  enabled: false\n"
 PARTS = ("dagster.yaml", "history", "schedules")
@@ -30,6 +31,7 @@ def _create(folder: Path, parts: list[str]) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     (draft / "dagster.yaml").write_text(SETTINGS)
+    flush_to_disk(draft / "dagster.yaml")
     DagsterInstance.from_config(str(draft)).dispose()
     for part in parts:
         (draft / part).rename(folder / part)

@@ -56,7 +56,7 @@ class Project:
     def _files(self) -> Store:
         storage = self.config.storage or str(self.home / "files")
         root = storage.rstrip("/") if storage.startswith("s3://") else str((self.base / storage).resolve())
-        return Store(root, self.config.s3_endpoint, self.scratch and str(self.scratch / "files"))
+        return Store(root, self.config.s3_endpoint, str(self.scratch / "files") if self.scratch else None)
 
     def store(self, monitor: str) -> Store:
         return self._files.within(monitor)

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -138,7 +137,6 @@ def microseconds(time: datetime) -> int:
     return (time - EPOCH) // timedelta(microseconds=1)
 
 
-@cache
 def _fields(kind: type[Record]) -> tuple[list[str], set[str]]:
     fields = dataclasses.fields(kind)
     return [field.name for field in fields], {field.name for field in fields if field.type is datetime}
