@@ -45,8 +45,8 @@ def _break(excess: Floats, weights: Floats, limit: float) -> float:
     if not apart.any():
         return math.inf
     last = int(at[apart][-1])  # a stretch that ends here holds the break: find where in it the wide spacings stop
-    first = max(last - _WIDTHS[-1], 0)
-    return float(excess[first + 1 + np.argmax(np.cumsum(spacings[first:last] - 5 * shape[last - 1]))])
+    start = max(last - _WIDTHS[-1], 0)
+    return float(excess[start + 1 + np.argmax(np.cumsum(spacings[start:last] - 5 * shape[last - 1]))])
 
 
 def _shelf(excess: Floats, weights: Floats, limit: float) -> float:

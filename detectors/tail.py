@@ -55,14 +55,27 @@ class Tail(Stored):
 
 
 def broad_tail(normal: Ranking) -> Tail:
-    return Tail.fit(normal, min(max(0.1 * normal.rows, 10), MIN_TOP))
+    return _steady_tail(normal, min(max(0.1 * normal.rows, 10), MIN_TOP))
 
 
 def cautious_tail(normal: Ranking) -> Tail:
-    """The broad tail, unless its very top is clearly heavier."""
+    """The broad tail, unless it misses the highest scores badly: then that of the very top."""
     broad = broad_tail(normal)
-    narrow = Tail.fit(normal, broad.rows / 8)
-    return (narrow if narrow.shape - 2.5 * narrow.shape_error > broad.shape else broad).cautious()
+    expected_in_top_three = normal.rows * broad.cautious().chance(normal.scores[:3])[-1]
+    if 0.3 < expected_in_top_three < 9:
+        return broad.cautious()
+    narrow = _steady_tail(normal, broad.rows / 8)
+    fits_better = narrow.rows >= 50 and (narrow.shape > broad.shape) == (expected_in_top_three < 3)
+    return (narrow if fits_better else broad).cautious()
+
+
+def _steady_tail(normal: Ranking, rows: float) -> Tail:
+    """A clump of nearly equal scores at the start mimics an extreme shape, but only from that start."""
+    tail = Tail.fit(normal, rows)
+    if tail.shape < 1:
+        return tail
+    others = (Tail.fit(normal, rows * factor) for factor in (0.5, 2))
+    return next((other for other in others if other.rows >= 20 and other.shape < tail.shape / 2), tail)
 
 
 def _pareto(excess: Floats, weights: Floats) -> tuple[float, float]:

@@ -13,13 +13,14 @@ from oddlot.detectors.auto.teaching import Lesson, Signals, teach
 from oddlot.detectors.auto.terms import plain_terms
 from oddlot.detectors.batch import ANOMALOUS, Batch
 from oddlot.detectors.encoding import Encoded, Encoder
-from oddlot.detectors.epsilon import MIN_ANOMALIES, Policy, choose_threshold
+from oddlot.detectors.epsilon import Policy, choose_threshold
 from oddlot.detectors.evidence import Evidence, Totals
 from oddlot.detectors.point import PointDetector
 from oddlot.detectors.point_model import PointModel
 from oddlot.detectors.reading import instants
 from oddlot.detectors.scorer import RARE, Training
 
+MIN_EXAMPLES = 3  # of each class; a guarded policy asks for more
 EVIDENCE_ROWS = 16_384
 _ORDER = "\0order"
 
@@ -64,7 +65,7 @@ class AutoModel(PointModel):
     def evidence(self, batch: Batch, totals: Totals) -> Evidence:
         """Novelty scores; and, where there are labels to learn from, the rows themselves."""
         scores = self.in_blocks(batch.table, self._novelty)
-        if totals.anomalies < MIN_ANOMALIES:
+        if totals.anomalies < MIN_EXAMPLES:
             return Evidence.of(scores, batch, totals)
         times = instants(batch.table, self.time)
         order = batch.ranks.astype(float) if times is None else times
@@ -75,7 +76,7 @@ class AutoModel(PointModel):
         """Keeps the lesson only if, on rows that it did not see, it does about as well as novelty alone."""
         plain = replace(self, lesson=None).cut(evidence.ranking(), policy)
         anomalies = int(np.count_nonzero(evidence.labels == ANOMALOUS))
-        if evidence.table is None or policy.score is not None or min(anomalies, evidence.others) < MIN_ANOMALIES:
+        if evidence.table is None or policy.score is not None or min(anomalies, evidence.others) < MIN_EXAMPLES:
             return plain
         evidence = evidence.take(np.lexsort((evidence.scores, evidence.table[_ORDER].to_numpy())))
         table, width = evidence.table, len(self.encoder.features.numeric)

@@ -114,6 +114,6 @@ def _whitening(z: Floats, allowance: Floats, trim: bool) -> Whitening:
     whitening = Whitening.of(centre, covariance, 1e-6)
     if not trim:
         return whitening
-    distances = whitening.squared_distances(z - centre)
-    far = distances > max(float(np.quantile(distances, 0.97)), width + 5 * math.sqrt(2 * width) + 5)
+    misfit = whitening.squared_distances(z - centre) - row_sums((z - centre) ** 2 / np.diag(covariance))
+    far = misfit > max(float(np.quantile(misfit, 0.97)), 5 * math.sqrt(2 * width) + 5)
     return _whitening(z[~far], allowance, trim=False) if far.any() else whitening

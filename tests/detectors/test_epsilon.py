@@ -134,6 +134,14 @@ def test_confirming_only_the_worst_alerts_neither_floods_nor_blinds(kind, confir
     assert model.predict(moved(50, 5, -8, feature=3)).all()
 
 
+@pytest.mark.parametrize("clump", [100, 140, 1100])
+def test_a_clump_of_nearly_equal_scores_does_not_make_every_score_likely(clump):
+    rng = np.random.default_rng(0)
+    scores = np.r_[rng.exponential(size=14_000), np.log(28_000 / clump) + rng.exponential(0.002, clump)]
+    _, tail = choose_threshold(evidence_of(scores, np.zeros(len(scores))).ranking(), Policy())
+    assert tail.chance(np.array(60.0)) < 1e-6
+
+
 def test_alerts_labelled_normal_raise_the_threshold():
     rows = np.r_[moved(10, 2, 60), moved(10, 3, 12), normal(20_000, 1)]
     model = tune_in_parts(fitted("gaussian"), rows, np.repeat([1, 0, -1], [10, 10, 20_000]))

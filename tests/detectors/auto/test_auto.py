@@ -53,6 +53,14 @@ def test_a_column_of_many_categories_does_not_drown_the_numbers():
     assert model.predict({"shop": ["1", "30", "new"], "size": [4.5, 0, 0]}).tolist() == [True, False, True]
 
 
+def test_a_rare_flag_does_not_blunt_the_other_features():
+    rng = np.random.default_rng(0)
+    train, validation = (np.c_[normal(20_000, seed, 3), rng.random(20_000) < 0.02] for seed in (0, 1))
+    model = build_detector("auto", {}).fit(train).tune(validation)
+    assert model.predict([[0, 0, 0, 1], [7, 0, 0, 0]]).tolist() == [False, True]
+    assert model.chance(model.score([[15, 0, 0, 0]])) < 1e-5
+
+
 def test_training_rows_score_like_new_rows():
     model = Auto(trim=True).fit(ring(800, 0))
     own, new = (np.quantile(model.score(ring(800, seed)), [0.1, 0.5, 0.9]) for seed in (0, 1))
