@@ -72,6 +72,7 @@ def _withdraw(build: Build, ordinal: int, changes: Changes) -> None:
     if old := build.state.results.get(ordinal):
         changes.remove(Result, [ordinal]).remove(Episode, [ordinal]).remove(ScoreSlice, [ordinal])
         nothing = replace(old, scores_file=None, anomalies_file=None, model_id="", scored_at=build.now)
-        if (flips := verdict_changes(build.store, old, nothing)) is not None:
+        (flips,) = build.workers.map(partial(verdict_changes, build.store, old), [nothing])
+        if flips is not None:
             changes.put_table(VerdictChange, flips)
             build.tally.flips += len(flips)
