@@ -93,4 +93,5 @@ def _waiting_work(build: Build) -> str:
     labels = sorted((label.label_id, label.is_anomaly) for label in build.state.labels.values())
     # What a run would start from, and nothing that a failed run changes.
     inputs = [(file.name, file.stamp) for file in files], labels, build.plan.last_complete, is_settling
-    return digest(inputs, build.project.config_path.read_bytes().hex())
+    others = build.project.config.model_dump(mode="json", exclude={"monitors"})
+    return digest(inputs, build.monitor.model_dump(mode="json"), others)

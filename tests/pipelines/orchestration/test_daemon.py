@@ -1,0 +1,182 @@
+"""One real `oddlot ui` that the tests share, in order. Only the monitors to backfill have run before it starts."""
+
+import os
+import socket
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import psutil
+import pytest
+import yaml
+
+from oddlot.pipelines.building.stages import open_build
+from oddlot.pipelines.orchestration.graph import ASSETS
+from oddlot.pipelines.project import open_project
+from oddlot.pipelines.running import bring_up_to_date
+from support.browser import chromium
+from support.daemon import eventually, running_daemon
+from support.projects import SETTINGS, Site, day_rows, key
+
+LIVE = datetime.now(UTC).date() - timedelta(days=7)
+BACKFILLED = ("filled", "refilled")
+GAP = 4
+OLD_DAYS = [day for day in range(10) if day != GAP]
+
+
+class Shop(Site):
+    """Monitors that each read the files named after them. `ticking` has no source at first."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        names = ("watched", "filled", "refilled", "broken", "ticking")
+        self.monitors = {name: SETTINGS | {"source": f"landing/{name}-*"} for name in names}
+        self.change("ticking", schedule="* * * * *")
+
+    def change(self, monitor, **settings):
+        self.monitors[monitor] |= settings
+        draft = self.config.with_suffix(".draft")
+        draft.write_text(yaml.safe_dump({"monitors": self.monitors}))
+        draft.replace(self.config)
+
+    def deliver(self, monitor, days, **options):
+        """Whole, at once, and long settled, so that one delivery is one piece of work."""
+        drafts = [self.land(f".{monitor}-{day}.parquet", day_rows(day, **options)) for day in days]
+        for draft in drafts:
+            os.utime(draft, (0, 0))
+        for draft in drafts:
+            draft.rename(draft.with_name(draft.name[1:]))
+
+    def scored(self, monitor):
+        return self.column(f"SELECT DISTINCT partition_key FROM {monitor}.scores ORDER BY 1")
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("shop"))
+    shop.deliver("watched", OLD_DAYS)
+    for name in BACKFILLED:
+        shop.deliver(name, [0, 9])
+        project = open_project(shop.config)
+        with open_build(project, project.monitor(name)) as build:
+            bring_up_to_date(build)
+    with (shop.home / "dagster" / "dagster.yaml").open("a") as settings:
+        settings.write("run_queue: {dequeue_interval_seconds: 1}\n")
+    (broken := shop.folder / "landing" / "broken-0.parquet").write_bytes(b"PAR1 is all that it has of Parquet PAR1")
+    os.utime(broken, (0, 0))
+    return shop
+
+
+@pytest.fixture(scope="module")
+def daemon(shop):
+    with running_daemon(shop.config, poll=3) as daemon:
+        # These wait on Dagster's own slow clocks, so they begin now and are judged later.
+        for name in ("ticking", *BACKFILLED):
+            daemon.switch_off(f"{name}_sensor")
+        shop.deliver("ticking", range(7), first=LIVE)
+        for name in BACKFILLED:
+            shop.deliver(name, OLD_DAYS[1:-1])
+        daemon.backfills = {
+            "filled": daemon.launch_backfill("filled", [key(day) for day in range(3, 10)]),
+            "refilled": daemon.launch_backfill("refilled", [key(day) for day in range(3, 10)], of_job=True),
+        }
+        yield daemon
+
+
+def sensed(daemon, monitor):
+    return [run["status"] for run in daemon.runs(monitor) if "dagster/sensor_name" in run]
+
+
+def wait_for_sensed_run(daemon, monitor, count):
+    eventually(lambda: len(statuses := sensed(daemon, monitor)) >= count and statuses[-1] in ("SUCCESS", "FAILURE"))
+    assert sensed(daemon, monitor)[-1] == "SUCCESS", daemon.log.read_text()[-5000:]
+
+
+def logged(daemon, monitor, asset):
+    """Newest first."""
+    return daemon.asset(monitor, asset, "assetMaterializations(limit: 500) { partition runId }")[
+        "assetMaterializations"
+    ]
+
+
+def test_a_monitor_that_never_ran_is_built_although_another_fails(shop, daemon):
+    wait_for_sensed_run(daemon, "watched", 1)
+    assert shop.scored("watched") == [key(day) for day in range(6, 10)]
+    assert daemon.asset("watched", "scores", "partitionKeys")["partitionKeys"] == [key(day) for day in range(10)]
+    assert daemon.finished_runs("broken", 1)[0]["status"] == "FAILURE"
+
+
+def test_the_sensor_picks_up_a_late_file(shop, daemon):
+    shop.deliver("watched", [GAP])
+    wait_for_sensed_run(daemon, "watched", 2)
+    assert shop.value(f"SELECT count(*) FROM watched.lineage WHERE partition_key = '{key(GAP)}'") == 4
+
+
+def test_the_sensor_picks_up_a_label(shop, daemon):
+    assert shop.command("label", "anomalous", "--row", 8_000_005, "--monitor", "watched").returncode == 0
+    wait_for_sensed_run(daemon, "watched", 3)
+    newest = f"SELECT validation_anomalies FROM watched.models WHERE is_current AND first_partition = '{key(9)}'"
+    assert shop.value(newest) == 1
+
+
+def test_a_schedule_tick_scores_a_new_partition_of_a_source_that_was_not_there(shop, daemon):
+    ticked = eventually(lambda: [run for run in daemon.runs("ticking") if run["status"] == "SUCCESS"])
+    daemon.switch_off("ticking_schedule")
+    assert ticked[0]["dagster/schedule_name"] == "ticking_schedule"
+    assert shop.scored("ticking") == [key(6, LIVE)]
+    eventually(lambda: key(0, LIVE) in daemon.asset("ticking", "scores", "partitionKeys")["partitionKeys"])
+
+
+def test_the_sensor_picks_up_a_changed_setting(shop, daemon):
+    shop.change("watched", threshold={"score": 7.5})
+    wait_for_sensed_run(daemon, "watched", 4)
+    assert shop.column("SELECT DISTINCT threshold FROM watched.scores") == [7.5]
+
+
+def test_a_source_that_ended_years_ago_grows_by_a_new_file(shop, daemon):
+    shop.deliver("watched", [10])
+    wait_for_sensed_run(daemon, "watched", 5)
+    assert shop.scored("watched")[-1] == key(10)
+    eventually(lambda: daemon.asset("watched", "scores", "partitionKeys")["partitionKeys"][-1] == key(10))
+    for asset in ASSETS:
+        assert daemon.asset("watched", asset, "staleStatusByPartition")["staleStatusByPartition"] == ["FRESH"] * 11
+
+
+def test_an_assets_page_shows_its_description_schema_and_facts(daemon):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.route(lambda url: not url.startswith(daemon.url), lambda route: route.abort())
+        page.goto(f"{daemon.url}/assets/watched/scores", timeout=200_000)
+        for text in ("A verdict for every row", "is_anomaly", "model id"):
+            page.get_by_text(text).first.wait_for(timeout=200_000)
+
+
+@pytest.mark.parametrize("monitor", BACKFILLED, ids=["of assets", "of the job"])
+def test_a_backfill_completes_over_missing_and_warming_up_partitions(shop, daemon, monitor):
+    assert daemon.backfill_outcome(daemon.backfills[monitor]) == "COMPLETED_SUCCESS"
+    assert shop.scored(monitor) == [key(day) for day in range(6, 10)]
+    earlier = daemon.runs(monitor)[0]["id"]
+    events = Counter(each["partition"] for each in logged(daemon, monitor, "scores") if each["runId"] != earlier)
+    assert events == {key(day): 1 for day in range(1, 10)}
+
+
+def test_sensors_ask_once_for_each_change_and_once_for_work_that_fails(daemon):
+    for monitor, runs in (("watched", ["SUCCESS"] * 5), ("broken", ["FAILURE"])):
+        eventually(lambda m=monitor: daemon.trigger(f"{m}_sensor")["ticks"][0]["skipReason"] == "Nothing has changed.")
+        assert sensed(daemon, monitor) == runs
+
+
+def test_a_second_ui_is_refused_clearly(shop, daemon):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} cannot be used: Address already in use" in shop.command("ui", "--port", port).stderr
+    assert "already running for this project" in shop.command("ui", "--port", port).stderr
+
+
+def test_it_listens_on_loopback_only_and_ctrl_c_ends_every_process(daemon):
+    processes = daemon.processes()
+    listening = [link for link in psutil.net_connections() if link.status == "LISTEN"]
+    assert {link.laddr.ip for link in listening if link.pid in {each.pid for each in processes}} == {"127.0.0.1"}
+    daemon.press_ctrl_c()
+    assert daemon.process.wait(200) == 0
+    eventually(lambda: not any(each.is_running() and each.status() != "zombie" for each in processes))
+    assert "Traceback" not in daemon.log.read_text().partition("KeyboardInterrupt received")[2]
