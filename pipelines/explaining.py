@@ -39,6 +39,10 @@ class RowAccount:
     account: Account | None
     row: pa.Table
 
+    @property
+    def contributions(self) -> tuple[Contribution, ...]:
+        return self.account.contributions if self.account else ()
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -53,7 +57,7 @@ class Explanation:
 
     @property
     def contributions(self) -> tuple[Contribution, ...]:
-        return self.told.account.contributions if self.told.account and self.score is not None else ()
+        return () if self.score is None else self.told.contributions
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,9 @@ class ReportQueries:
         """In calendar order."""
         return self._ask(
             f"SELECT partition_key, status, {_clipped('detail')}, row_count, fingerprint, validation, "
-            f"{_clipped('validation_detail')}, model_id, anomalies, unscored FROM partitions ORDER BY rowid"
+            f"{_clipped('validation_detail')}, anomalies, "
+            "partition_key IN (SELECT partition_key FROM anomalies WHERE incident_id NOT NULL) AS has_incident "
+            "FROM partitions ORDER BY rowid"
         )
 
     def totals(self) -> pa.Table:

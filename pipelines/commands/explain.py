@@ -54,13 +54,15 @@ def _as_table(explanation: "Explanation") -> "pa.Table":
         "reason": explanation.reason,
         "caveat": explanation.caveat,
     }
-    lines = []
+    lines: list[tuple[object, ...]] = []
     for part in explanation.contributions:
         value, expected = (None if isinstance(each, str) else each for each in (part.value, part.expected))
         category = part.value if isinstance(part.value, str) else None
         lines.append((part.feature, value, category, expected, part.low, part.high, part.share))
     names = ("feature", "value", "category", "expected", "low", "high", "share")
-    return pa.Table.from_pylist([head | dict(zip(names, line, strict=True)) for line in lines or [[None] * len(names)]])
+    return pa.Table.from_pylist(
+        [head | dict(zip(names, line, strict=True)) for line in lines or [(None,) * len(names)]]
+    )
 
 
 def _print_for_reading(explanation: "Explanation", monitor: "Monitor") -> None:

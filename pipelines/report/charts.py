@@ -11,6 +11,8 @@ from oddlot.detectors.account import show_number
 
 Floats = NDArray[np.float64]
 TICKS = 6
+# Scores from here on are drawn as infinite.
+ENDLESS = 1e200
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,11 @@ class ScoreScale:
 
     @staticmethod
     def covering(scores: Floats, centre: float, threshold: float) -> "ScoreScale":
+        centre = centre if abs(centre) < ENDLESS else 0.0
+        threshold = threshold if abs(threshold) < ENDLESS else centre
         unit = (abs(threshold - centre) or abs(centre) or 1.0) / 2
-        placed = np.arcsinh((np.append(scores[np.abs(scores) < 1e200], [centre, centre + 2 * unit]) - centre) / unit)
-        return ScoreScale(centre, unit, float(placed.min()), float(placed.max()), bool((scores >= 1e200).any()))
+        placed = np.arcsinh((np.append(scores[np.abs(scores) < ENDLESS], [centre, centre + 2 * unit]) - centre) / unit)
+        return ScoreScale(centre, unit, float(placed.min()), float(placed.max()), bool((scores >= ENDLESS).any()))
 
     @property
     def _margin(self) -> float:
@@ -80,7 +84,7 @@ class ScoreScale:
     def place(self, scores: ArrayLike) -> Floats:
         with np.errstate(over="ignore"):
             placed = np.arcsinh((np.asarray(scores, dtype=float) - self.centre) / self.unit)
-        return np.clip(placed, self.low, self.ceiling)
+        return np.asarray(np.clip(placed, self.low, self.ceiling))
 
     def axis(self, label: str) -> Axis:
         places = np.linspace(self.low, self.high, TICKS)

@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from oddlot.detectors.account import Contribution
 from oddlot.pipelines.explaining import feature_line, model_of, row_accounts, shorten
 from oddlot.pipelines.report.subject import Subject
 from oddlot.pipelines.report.surroundings import ROWS_EITHER_SIDE, Events, Neighbourhood, Series
+from oddlot.pipelines.steps.rows import only
 from oddlot.warehouse.digest import digest
 
 # One refresh reads no more rows than this; the next goes on where it stopped.
@@ -71,11 +72,12 @@ def _make(
     if model is None or model.model_id != wanted[0].model_id:
         return
     files = [build.plan.filled[ordinals[key]].file or "" for key in nearby if key in ordinals]
-    neighbourhood = Neighbourhood(subject, files, json.loads(model.columns))
-    requests: Mapping[str, Request] = {request.row_key: request for request in wanted}
-    for told in row_accounts(build, ordinals[partition], list(requests)):
-        request, around = requests[told.row_key], None
-        parts = told.account.contributions if told.account else ()
+    requests = {request.row_key: request for request in wanted}
+    accounts = list(row_accounts(build, ordinals[partition], list(requests)))
+    leading = [told.contributions[0].feature for told in accounts if told.contributions]
+    neighbourhood = Neighbourhood(subject, files, only(json.loads(model.columns), [*subject.groups, *leading]))
+    for told in accounts:
+        request, parts, around = requests[told.row_key], told.contributions, None
         if told.account and parts and not request.borrows:
             around = neighbourhood.around(told.row, parts[0], _longest(request.span, told.account.span))
         yield request.memo_key, CloseUp(told.label, [_line(part) for part in parts], around)
@@ -87,9 +89,10 @@ def _longest(*spans: tuple[datetime, datetime] | None) -> tuple[datetime, dateti
 
 
 def _line(part: Contribution) -> tuple[object, ...]:
+    """Without names, as the page holds thousands."""
     line = feature_line(part)
     position = line.position and round(min(max(line.position, -FARTHEST_BEYOND_USUAL), FARTHEST_BEYOND_USUAL), 2)
-    return astuple(replace(line, feature=shorten(line.feature), share=round(line.share, 3), position=position))
+    return shorten(line.feature), line.value, line.usual, round(line.share, 3), position
 
 
 class _Neighbours:

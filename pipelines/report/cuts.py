@@ -1,12 +1,12 @@
 """What other thresholds would have done on the validation rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddlot.detectors.account import show_number
 from oddlot.detectors.epsilon import CurvePoint, Tuning
-from oddlot.pipelines.report.charts import Axis, Chart, Layer, ScoreScale, coordinates
+from oddlot.pipelines.report.charts import ENDLESS, Axis, Chart, Layer, ScoreScale, coordinates
 
 METRICS = {"precision": "precision", "recall": "recall", "f1": "F1"}
 
@@ -19,8 +19,13 @@ class Cuts:
     volume: Chart
 
 
-def cuts(tuning: Tuning, rows_per_partition: float, size: str) -> Cuts:
-    points = [point for point in tuning.curve if abs(point.threshold) < 1e200]
+def cuts(tuning: Tuning, rows_per_partition: float, size: str) -> Cuts | None:
+    """None where no threshold would have flagged anything."""
+    # Where nothing is flagged, precision is undefined.
+    curve = [point if point.flagged_share else replace(point, precision=None) for point in tuning.curve]
+    points = [point for point in curve if abs(point.threshold) < ENDLESS]
+    if not any(point.flagged_share for point in points):
+        return None
     thresholds = np.array([point.threshold for point in points])
     scale = ScoreScale.covering(thresholds, float(thresholds.min()), tuning.threshold)
     x, axis = coordinates(scale.place(thresholds)), scale.axis("threshold")
@@ -28,7 +33,7 @@ def cuts(tuning: Tuning, rows_per_partition: float, size: str) -> Cuts:
     chosen = Layer("chosen", {"x0": at, "x1": at}, "chosen threshold")
     tips = [_tip(point, rows_per_partition, size) for point in points]
     # A logarithmic axis has no place for zero.
-    volumes = [round(point.flagged_share * rows_per_partition, 4) or None for point in points]
+    volumes = [point.flagged_share * rows_per_partition or None for point in points]
     volume = Layer("volume", {"x": x, "y": volumes, "tip": tips}, f"rows flagged per {size}")
     quality = None
     if tuning.anomalies:
@@ -38,7 +43,7 @@ def cuts(tuning: Tuning, rows_per_partition: float, size: str) -> Cuts:
         ]
         peak = Layer("chosen_point", {"x": at, "y": [tuning.f1]})
         quality = Chart(axis, Axis(limits=(-0.03, 1.05)), [chosen, *lines, peak])
-    return Cuts(quality, Chart(axis, Axis("log" if any(volumes) else "linear"), [chosen, volume]))
+    return Cuts(quality, Chart(axis, Axis("log"), [chosen, volume]))
 
 
 def _tip(point: CurvePoint, rows_per_partition: float, size: str) -> str:

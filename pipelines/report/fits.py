@@ -16,7 +16,6 @@ BINS = 36
 FEW_VALUES = 12
 SHOWN_CATEGORIES = 6
 LEVELS = np.linspace(0.02, 0.98, 49)
-NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 
 @dataclass(frozen=True)
@@ -53,16 +52,19 @@ def fit_hint(values: Floats, mean: float, deviation: float) -> str | None:
     if distinct <= FEW_VALUES < len(values) / 4:
         return f"Only {distinct} distinct values, so the curve is a rough guide."
     ordered, noise = np.sort(values - mean) / deviation, 1.6 / math.sqrt(len(values))
-    misfit = np.abs(ordered.searchsorted(NORMAL_QUANTILES) / len(values) - LEVELS).max()
+    probes = ordered[(LEVELS * len(values)).astype(int)]
+    # Equal values count half, so that rounding alone is no misfit.
+    below = (ordered.searchsorted(probes) + ordered.searchsorted(probes, "right")) / (2 * len(values))
+    misfit = np.abs(below - [NormalDist().cdf(probe) for probe in probes]).max()
     far = np.count_nonzero(np.abs(ordered) > 4)
     if misfit < 0.06 + noise:
         heavy = far > max(5, 0.005 * len(values))
         return f"Heavy tails: {far / len(values):.1%} of rows lie beyond 4 deviations." if heavy else None
     low, middle, high = np.quantile(ordered, [0.05, 0.5, 0.95])
     if high - middle > 2 * (middle - low):
-        return "Skewed to the right, so high values are flagged too readily. Try a stronger `transform`, such as log."
+        return "Skewed to the right, so the curve underrates high values. Try a stronger `transform`, such as log."
     if middle - low > 2 * (high - middle):
-        return "Skewed to the left, so low values are flagged too readily."
+        return "Skewed to the left, so the curve underrates low values."
     return "Not bell-shaped. If it mixes groups or times of day, `segment` or `context` gives each its own baseline."
 
 

@@ -69,18 +69,16 @@ class Grid:
     shown: int
 
 
-def partition_grid(partitions: pa.Table, incidents: pa.Table, size: Size) -> Grid:
+def partition_grid(partitions: pa.Table, size: Size) -> Grid:
     shape = SHAPES[size]
     rows = partitions.slice(max(len(partitions) - SHOWN_PARTITIONS, 0)).to_pylist()
-    spans = list(zip(incidents["first_partition"].to_pylist(), incidents["last_partition"].to_pylist(), strict=True))
     cells = []
     for row in rows:
         key, status = row["partition_key"], row["status"]
-        in_incident = bool(row["anomalies"]) and any(first <= key <= last for first, last in spans)
         warning = row["validation_detail"] if row["validation"] == "warned" else None
         kind = BY_STATUS[status]
         if status in ("scored", "warming_up"):
-            kind = INCIDENT if in_incident else WARNED if warning else kind
+            kind = INCIDENT if row["has_incident"] else WARNED if warning else kind
         facts = [status.replace("_", " "), counted(row["row_count"], "row"), row["detail"]]
         facts += [row["anomalies"] and f"{row['anomalies']:,} flagged", warning and f"failed validation: {warning}"]
         cells.append(Cell(key, kind, _number(key, size), f"{key}: {'; '.join(filter(None, facts))}"))

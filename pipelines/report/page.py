@@ -4,7 +4,6 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -36,7 +35,6 @@ def render(sections: Sequence[Section], unbuilt: Sequence[str]) -> str:
     )
 
 
-@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(HERE / "templates"),
@@ -62,7 +60,8 @@ def _data(value: object) -> Markup:
 
 def _library(name: str) -> str:
     """Found without importing Bokeh, which would take longer than the whole report."""
-    return distribution("bokeh").locate_file(f"bokeh/server/static/js/{name}").read_text(encoding="utf-8")
+    path = distribution("bokeh").locate_file(f"bokeh/server/static/js/{name}")
+    return Path(str(path)).read_text(encoding="utf-8")
 
 
 def _static(names: Sequence[str]) -> str:

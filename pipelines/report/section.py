@@ -28,7 +28,8 @@ class Allowance:
     @staticmethod
     def among(monitors: int) -> "Allowance":
         shares = max(monitors / 2, 1)
-        return Allowance(*(max(int(whole / shares), 10) for whole in (400, 100, 100)), 1_600_000 // monitors)
+        newest, strongest, incidents = (max(int(whole / shares), 10) for whole in (400, 100, 100))
+        return Allowance(newest, strongest, incidents, 1_600_000 // monitors)
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def section(subject: Subject, allowance: Allowance) -> Section:
         allowance=allowance,
         totals=queries.totals(),
         findings=findings(subject, incidents),
-        grid=partition_grid(subject.partitions, incidents, subject.monitor.partition),
+        grid=partition_grid(subject.partitions, subject.monitor.partition),
         incidents=list_incidents(subject, incidents, listed),
         timeline=timeline_chart(subject, anomalies),
         anomalies=listed,

@@ -26,22 +26,27 @@ def findings(subject: Subject, incidents: pa.Table) -> list[Finding]:
     watched = subject.partitions.filter(~pc.field("status").isin(["open", "out_of_range"]))
     recent = watched.slice(max(len(watched) - RECENT_PARTITIONS, 0))
     size = subject.monitor.partition
-    window = f"the last {counted(len(recent), size)}"
+    if not len(recent):
+        return [*_unreadable(subject), Finding(WAITING, "Waiting for data", f"No {size} is complete yet.")]
+    window = f"the {counted(len(recent), size)} to {recent['partition_key'][-1]}"
     found = [
         *_incidents(incidents, recent, window),
-        *(Finding(ALERT, "Source unreadable", error) for error in _errors(subject)),
+        *_unreadable(subject),
         *_data_problems(watched, recent, size, window),
         *_progress(subject, watched, recent),
     ]
-    return found or [Finding(GOOD, "All clear", f"No incident and no failed check in {window}.")]
+    flagged = pc.sum(recent["anomalies"]).as_py()
+    aside = f" {counted(flagged, 'row')} crossed the threshold." if flagged else ""
+    return found or [Finding(GOOD, "All clear", f"No incident and no failed check in {window}.{aside}")]
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _errors(subject: Subject) -> list[str]:
-    return list(subject.queries.unreadable_sources(SHOWN_ERRORS)["error"].to_pylist())
+def _unreadable(subject: Subject) -> list[Finding]:
+    errors = subject.queries.unreadable_sources(SHOWN_ERRORS)["error"].to_pylist()
+    return [Finding(ALERT, "Source unreadable", error) for error in errors]
 
 
 def _incidents(incidents: pa.Table, recent: pa.Table, window: str) -> Iterator[Finding]:
@@ -69,8 +74,6 @@ def _progress(subject: Subject, watched: pa.Table, recent: pa.Table) -> Iterator
     counts, size = Counter(watched["status"].to_pylist()), subject.monitor.partition
     if behind := counts["stale"] + counts["pending"]:
         yield Finding(WARNING, "Out of date", f"{counted(behind, size)} to score; `oddlot run` does it.")
-    if not len(recent):
-        yield Finding(WAITING, "Waiting for data", f"No {size} is complete yet.")
-    elif (last := recent.to_pylist()[-1])["status"] == "warming_up":
-        detail = f"{last['detail'].capitalize()}. To score sooner, lower `train` and `validate`."
+    if (last := recent.to_pylist()[-1])["status"] == "warming_up":
+        detail = f"{last['detail'][:1].upper()}{last['detail'][1:]}. To score sooner, lower `train` and `validate`."
         yield Finding(WAITING, "Warming up", detail)

@@ -47,4 +47,4 @@ class Subject:
     def on_axis(self, times: pa.Array | pa.ChunkedArray) -> NDArray[np.int64]:
         """Milliseconds on the monitor's clock, which a browser in any zone then shows unchanged."""
         local = pc.local_timestamp(times.cast(pa.timestamp("us", self.monitor.timezone)))
-        return np.asarray(local.cast(pa.int64())) // 1000
+        return np.asarray(local.cast(pa.int64()), dtype=np.int64) // 1000

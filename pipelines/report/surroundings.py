@@ -42,17 +42,17 @@ class Events:
 
 
 class Neighbourhood:
-    """Some consecutive partitions, ordered by segment and time. Each column is read when first needed."""
+    """Some consecutive partitions, ordered by segment and time. `kinds` names the columns to read."""
 
     def __init__(self, subject: Subject, files: Sequence[str], kinds: Mapping[str, str]) -> None:
-        self._subject, self._files, self._kinds = subject, files, kinds
+        store, self._kinds = subject.build.store, kinds
         self._grouped = {name: kinds[name] for name in subject.groups if name in kinds}
-        rows = self._read(self._grouped)
+        rows = col.stack([col.conform(store.read(file, [col.TIME, *kinds]), kinds) for file in files])
         groups, times = self._groups_of(rows), times_of(rows)
         self._order = np.lexsort((times, groups)) if self._grouped else np.argsort(times, kind="stable")
         self._groups, self._times = groups[self._order], times[self._order]
         self._axis = subject.on_axis(rows[col.TIME])[self._order]
-        self._columns: dict[str, pa.Array] = {}
+        self._rows = rows
 
     def around(
         self, row: pa.Table, leading: Contribution, span: tuple[datetime, datetime] | None
@@ -75,7 +75,7 @@ class Neighbourhood:
     def _series(self, leading: Contribution, own: range, odd: range) -> Series:
         margin = max(ROWS_EITHER_SIDE, len(odd))
         start, stop = max(odd.start - margin, own.start), min(odd.stop + margin, own.stop)
-        values = np.asarray(self._column(leading.feature)[start:stop].cast(pa.float64(), safe=False))
+        values = np.asarray(self._values(leading.feature, start, stop).cast(pa.float64(), safe=False))
         kept, origin = _extremes(values), int(self._axis[start])
         span = int(self._axis[odd[0]]) - origin, int(self._axis[odd[-1]]) - origin
         usual = None if leading.low is None or leading.high is None else (leading.low, leading.high)
@@ -83,25 +83,22 @@ class Neighbourhood:
         return Series(shorten(leading.feature), origin, times, coordinates(values[kept]), span, usual)
 
     def _events(self, feature: str, own: range, simultaneous: range, row: pa.Table) -> Events | None:
-        column, value = self._column(feature), col.conform(row, {feature: col.TEXT})[feature][0]
-        place = next((at for at in simultaneous if column[at].as_py() == value.as_py()), None)
-        if place is None:
+        value = col.conform(row, {feature: col.TEXT})[feature][0].as_py()
+        candidates = self._values(feature, simultaneous.start, simultaneous.stop).to_pylist()
+        if value not in candidates:
             return None
+        place = simultaneous[candidates.index(value)]
         start, stop = max(place - EVENTS_EITHER_SIDE, own.start), min(place + EVENTS_EITHER_SIDE + 1, own.stop)
-        values = ["missing" if each is None else shorten(each) for each in column[start:stop].to_pylist()]
+        values = [
+            "missing" if each is None else shorten(each) for each in self._values(feature, start, stop).to_pylist()
+        ]
         return Events(shorten(feature), values, place - start)
 
     def _groups_of(self, rows: pa.Table) -> NDArray[np.uint64]:
         return hash_rows(rows.select(list(self._grouped)))
 
-    def _column(self, name: str) -> pa.Array:
-        if name not in self._columns:
-            self._columns[name] = self._read({name: self._kinds[name]})[name].take(self._order).combine_chunks()
-        return self._columns[name]
-
-    def _read(self, kinds: Mapping[str, str]) -> pa.Table:
-        store = self._subject.build.store
-        return col.stack([col.conform(store.read(file, [col.TIME, *kinds]), kinds) for file in self._files])
+    def _values(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
+        return self._rows[name].take(self._order[start:stop])
 
 
 def _extremes(values: NDArray[np.float64]) -> NDArray[np.intp]:

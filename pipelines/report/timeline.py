@@ -28,13 +28,13 @@ def timeline_chart(subject: Subject, anomalies: pa.Table) -> Chart | None:
     if len(left) > 1:
         right = np.maximum(right, np.minimum(np.append(left[1:], 2 * left[-1]), left + np.median(np.diff(left))))
     top, bottom, cut = scale.place(peak), scale.place(usual), scale.place(threshold)
-    over = peak > threshold
+    over, middle = peak > threshold, coordinates(scale.place(median))
     models = np.array(slices["model"].to_pylist())
     retrains = left[1:][models[1:] != models[:-1]]
     layers = [
         _bars("usual", left, right, bottom, np.minimum(top, cut), "median to highest score"),
         _bars("over", left[over], right[over], cut[over], top[over], "over the threshold"),
-        Layer("median", {"x0": left.tolist(), "x1": right.tolist()} | dict.fromkeys(["y0", "y1"], coordinates(bottom))),
+        Layer("median", {"x0": left.tolist(), "x1": right.tolist()} | dict.fromkeys(["y0", "y1"], middle)),
         Layer("threshold", {"x": [*left.tolist(), int(right[-1])], "y": coordinates([*cut, cut[-1]])}, "threshold"),
         _marks("retrain", retrains, scale.ceiling + (scale.low - scale.floor) / 2, "retrain"),
         _marks("source_label", left[slices["labelled"].to_numpy() > 0], scale.floor, "labelled in the source"),

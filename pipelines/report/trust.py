@@ -76,7 +76,7 @@ def _paint(subject: Subject, models: pa.Table, lineage: pa.Table, parameters: pa
     texts = [name for name, kind in kinds.items() if kind == col.TEXT and name not in subject.groups]
     categories = [category_shares(name, sample[name]) for name in texts[:SHOWN_FEATURES]]
     tuning, rows = stored_model(build.store, model["file"]).tuning, float(np.mean([part.rows for part in parts]))
-    swept = cuts(tuning, rows, subject.monitor.partition) if tuning and abs(tuning.threshold) < 1e200 else None
+    swept = cuts(tuning, rows, subject.monitor.partition) if tuning else None
     return Portrait(swept, numeric[:SHOWN_FEATURES], categories, len(numeric) + len(texts), len(sample))
 
 

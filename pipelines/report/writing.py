@@ -23,16 +23,21 @@ def write_report(project: Project, output: Path | None = None, at_hand: Build | 
         raise OddlotError("Nothing has been built yet; start with `oddlot run`.")
     # The snapshot is opened under the lock, so an older page can never replace a newer one.
     with FileLock(project.home / "report.lock", poll_interval=0.02):
-        with project.connect() as connection:
-            names = list(project.config.monitors)
-            built = list(filter(published_monitors(connection).__contains__, names))
-            sections = [_section(project, connection, name, Allowance.among(len(built)), at_hand) for name in built]
-        page = render(sections, [name for name in names if name not in built])
+        made = sections(project, at_hand)
+        built = {each.monitor.name for each in made}
+        page = render(made, [name for name in project.config.monitors if name not in built])
         if output:
             output.write_bytes(page.encode())
         else:
             write_whole(project.report_path, page)
     return output or project.report_path
+
+
+def sections(project: Project, at_hand: Build | None = None) -> list[Section]:
+    """One for each monitor that has been built."""
+    with project.connect() as connection:
+        built = list(filter(published_monitors(connection).__contains__, project.config.monitors))
+        return [_section(project, connection, name, Allowance.among(len(built)), at_hand) for name in built]
 
 
 def _section(

@@ -43,7 +43,7 @@ def _is_marked(table: pa.Table, label: str | None) -> NDArray[np.bool_]:
     """By the source alone, because a user's label does not make its partition's scores stale."""
     if label not in table.column_names:
         return np.zeros(len(table), bool)
-    return np.asarray(table[label].cast(pa.int8()).fill_null(0)) == 1
+    return np.asarray(table[label].cast(pa.int8()).fill_null(0), dtype=bool)
 
 
 def _medians(

@@ -1,0 +1,152 @@
+"""The page in a real browser."""
+
+import shlex
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import yaml
+
+from oddlot.pipelines.building.finishing import finish
+from oddlot.pipelines.building.ingesting import ingest_source
+from oddlot.pipelines.building.stages import open_build
+from oddlot.pipelines.commands.label import label
+from oddlot.pipelines.project import open_project
+from support.browser import LAPTOP, PHONE, chromium, visit
+from support.commands import invoke
+from support.projects import Site, day_rows, key, with_values
+from support.reports import LESSER_SPIKE, SPIKE, incident_site, page_of, spiked_site
+
+HOSTILE = "</script><img src=x onerror=alert(1)>$$\\x$$ {{7*7}} `id` '\"<!--"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def spiked(tmp_path_factory):
+    return page_of(spiked_site(tmp_path_factory.mktemp("spiked")))
+
+
+@contextmanager
+def quiet_page(browser, file, *arguments, **options):
+    """Fails if the page logs a problem, asks the network for anything or is wider than the screen."""
+    with visit(browser, file, *arguments, **options) as seen:
+        seen.wait_for_charts()
+        yield seen.page
+        seen.wait_for_charts()
+        assert (seen.complaints, seen.requests) == ([], [])
+        assert seen.page.evaluate("document.documentElement.scrollWidth") <= seen.page.viewport_size["width"]
+
+
+def keys_in_table(page):
+    return page.locator(".anomalies td.key:visible").all_inner_texts()
+
+
+@pytest.mark.parametrize(("viewport", "scheme", "brightness"), [(LAPTOP, "light", 245), (PHONE, "dark", 15)])
+def test_the_page_answers_three_questions_offline(browser, spiked, viewport, scheme, brightness):
+    with quiet_page(browser, spiked, viewport, color_scheme=scheme) as page:
+        questions = ["Is anything wrong?", "What, and why?", "Can I trust the model?"]
+        assert page.locator("h2").all_inner_texts() == questions
+        assert page.locator(".chart[data-drawn]").count() == 6
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor").startswith(f"rgb({brightness},")
+
+
+def test_the_table_sorts_filters_and_opens_a_row(browser, spiked):
+    with quiet_page(browser, spiked) as page:
+        assert keys_in_table(page) == [LESSER_SPIKE, SPIKE]
+        page.get_by_role("button", name="Score", exact=True).click()
+        assert keys_in_table(page) == [SPIKE, LESSER_SPIKE]
+        page.get_by_label("Filter anomalies").fill("Y IS -12")
+        assert keys_in_table(page) == [LESSER_SPIKE]
+        page.get_by_role("button", name=LESSER_SPIKE).click()
+        assert page.locator("dialog td").all_inner_texts()[:2] == ["y", "-12"]
+        assert page.locator("dialog h4").first.inner_text() == "y around this time"
+
+
+def test_an_incident_and_a_mark_on_the_chart_open_their_rows(browser, tmp_path):
+    with quiet_page(browser, page_of(incident_site(tmp_path))) as page:
+        page.locator("[data-incident]").last.click()
+        assert page.locator("dialog .reason").inner_text().startswith("x is 40 ")
+        assert "--incident" in page.locator("dialog .command code").first.inner_text()
+        page.keyboard.press("Escape")
+        chart = page.locator(".chart.tall")
+        chart.click(position=chart.evaluate(PLACE_OF_NEWEST_ANOMALY))
+        assert page.locator("dialog[open] h3").inner_text() == f"Row {LESSER_SPIKE}"
+
+
+PLACE_OF_NEWEST_ANOMALY = """(chart) => {
+    const { spec, view } = drawn.get(chart);
+    const { x, y } = spec.layers.at(-1).data;
+    return { x: view.frame.x_scale.compute(x[0]), y: view.frame.y_scale.compute(y[0]) };
+}"""
+
+
+def test_users_text_stays_text_and_its_command_labels_the_row(browser, tmp_path):
+    site = Site(tmp_path, threshold={"score": 20}, features=[HOSTILE, "kind"], segment=["shop"])
+    for day in range(8):
+        values = np.random.default_rng(day).normal(size=200) + 50 * (np.arange(200) == 9) * (day == 7)
+        text = {"id": [f"-{HOSTILE} {day} {row}" for row in range(200)], "kind": [HOSTILE, "b"] * 100}
+        site.land(f"{day}<b>.parquet", day_rows(day, shop=[HOSTILE] * 200, **text, **{HOSTILE: values}))
+    site.build()
+    with quiet_page(browser, page_of(site)) as page:
+        page.locator(".anomalies tbody tr").first.click()
+        assert page.locator("dialog td.name").first.inner_text() == HOSTILE
+        assert page.locator(".feature h4").first.inner_text() == HOSTILE
+        assert page.locator("img").count() == 0
+        _, _, *arguments = shlex.split(page.locator("dialog .command code").first.inner_text())
+    invoke(label, *arguments, "--config", site.config)
+    assert site.rows("SELECT row_key, is_anomaly FROM labels") == [(f"-{HOSTILE} 7 9", True)]
+
+
+def test_each_of_several_monitors_has_its_state_and_panels(browser, tmp_path):
+    site = incident_site(tmp_path)
+    monitors = {"m": site.settings, "young": site.settings | {"train": 50}, "unbuilt": site.settings}
+    site.config.write_text(yaml.safe_dump({"monitors": monitors}, sort_keys=False))
+    project = open_project(site.config)
+    with open_build(project, project.monitor("young")) as build:
+        ingest_source(build)
+        finish(build)
+    with quiet_page(browser, site.home / "report.html") as page:
+        first, *others = page.locator(".monitor .badge").all_inner_texts()
+        assert first.startswith("Recent incident") and others == ["Warming up", "Not built yet"]
+        page.locator(".monitor-choice").first.select_option("young")
+        assert keys_in_table(page) == []
+        assert page.get_by_text("No model has scored a partition yet.").is_visible()
+
+
+def test_infinite_scores_are_drawn_and_sorted_first(browser, tmp_path):
+    site = spiked_site(tmp_path)
+    site.land("009.parquet", with_values(with_values(day_rows(9), "x", 5, np.inf), "y", 150, -1e300))
+    site.build()
+    with quiet_page(browser, page_of(site)) as page:
+        page.get_by_role("button", name="Score", exact=True).click()
+        assert set(keys_in_table(page)[:2]) == {"9000005", "9000150"}
+        page.get_by_role("button", name="9000005").click()
+        assert page.locator("dialog td").all_inner_texts()[:2] == ["x", "inf"]
+
+
+def test_a_sequence_shows_the_run_of_events(browser, tmp_path):
+    site = Site(tmp_path, detector={"kind": "sequence", "event": "step"})
+    for day in range(7):
+        steps = ["open", "read", "write", "close"] * 50
+        steps[101] = "drop" if day == 6 else steps[101]
+        site.land(f"{day}.parquet", day_rows(day, x=None, y=None, step=steps))
+    site.build()
+    with quiet_page(browser, page_of(site)) as page:
+        page.get_by_role("button", name="6000101").click()
+        assert page.locator(".events li").all_inner_texts()[5:8] == ["open", "drop", "write"]
+        assert page.locator(".events .own").inner_text() == "drop"
+
+
+def test_labels_bring_the_precision_and_recall_chart(browser, tmp_path):
+    site, odd = Site(tmp_path, label="bad", partition="hour"), np.arange(4800) % 40 == 0
+    site.land("0.parquet", with_values(day_rows(0, 4800, bad=odd), "x", odd, 9.0)[:1600])
+    site.build()
+    with quiet_page(browser, page_of(site)) as page:
+        assert page.get_by_label("Precision, recall and F1 against the threshold").is_visible()
+        assert page.locator(".calendar h5").all_inner_texts() == [key(0)]
+        assert "labelled anomalous" in page.locator(".anomalies tbody tr").first.inner_text()
