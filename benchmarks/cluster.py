@@ -61,11 +61,8 @@ def main() -> None:
                 for days in (SHORT, LONG)
             )
             each = {name: (long[name] - short[name]) / (LONG - SHORT) for name in long}
-            print(
-                f"{detector}, {rows:,} rows a partition: {each['tasks']:.1f} tasks, {1000 * each['seconds']:.0f} ms and "
-                f"{each['bytes'] / 1000:.0f} kB a partition; {1000 * each['seconds'] / each['tasks']:.1f} ms a task",
-                flush=True,
-            )
+            cost = f"{1000 * each['seconds']:.0f} ms, {each['tasks']:.1f} tasks, {each['bytes'] / 1000:.0f} kB returned"
+            print(f"a partition of {rows:,} rows, {detector}: {cost}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A monitor's four partitioned assets and its check."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from oddlot.pipelines.building.ingesting import ingest_source
 from oddlot.pipelines.building.stages import Stage, compute
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.orchestration.backfills import is_built, mark_built, whole_backfill
-from oddlot.pipelines.orchestration.events import CHECK, check_results, materialisations, silent_output
+from oddlot.pipelines.orchestration.events import CHECK, check_results, log_held_open, materialisations, silent_output
 from oddlot.pipelines.orchestration.graph import ASSETS, SAME, asset_key, parents
 from oddlot.pipelines.orchestration.tables import declared_facts
 from oddlot.warehouse.errors import OddlotError
@@ -81,7 +81,7 @@ def _asset(
     )
     def step(context):  # type: ignore[no-untyped-def]
         try:
-            with builder.open() as build:
+            with builder.open() as build, log_held_open(context):
                 yield from _materialise(context, build, name, builder.is_driven)
         except OddlotError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
@@ -96,7 +96,7 @@ def _materialise(context: dg.AssetExecutionContext, build: Build, name: str, is_
         yield from silent_output(context, asset_key(build.monitor, name))
         return
     backfill = whole_backfill(context, build, scope) if name == "raw" and is_last else {}
-    scopes = backfill or {name: scope}
+    scopes: Mapping[str, range | None] = backfill or {name: scope}
     if name == "raw" and not is_driven:
         ingest_source(build, scope, force=force)
     for asset, partitions in scopes.items():

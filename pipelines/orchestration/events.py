@@ -3,11 +3,14 @@
 A ranged run would otherwise record one data version and one check result for the whole range.
 """
 
+import sqlite3
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import dagster as dg
+from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.versions import is_reported, mark_reported, reportable, version
@@ -20,6 +23,17 @@ from oddlot.warehouse.records import BLOCKED, PASSED
 CHECK = "validation"
 # On a run with this tag Dagster logs no asset events of its own.
 OWN_EVENTS_ONLY = "dagster/defer_asset_events"
+
+
+@contextmanager
+def log_held_open(context: dg.AssetExecutionContext) -> Iterator[None]:
+    """Dagster connects anew for each event, and SQLite rewrites its file whenever the last connection closes."""
+    log = context.instance.event_log_storage
+    with ExitStack() as stack:
+        if type(log) is SqliteEventLogStorage:
+            for path in map(log.path_for_shard, ("index", context.run.run_id)):
+                stack.enter_context(closing(sqlite3.connect(path))).execute("PRAGMA schema_version").fetchall()
+        yield
 
 
 def materialisations(context: dg.AssetExecutionContext, build: Build, asset: str, scope: range | None) -> Iterator[Any]:

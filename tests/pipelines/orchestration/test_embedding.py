@@ -82,5 +82,5 @@ def test_the_component_loads_from_yaml_in_a_defs_folder_and_runs(site, monkeypat
 
 
 def test_deps_for_a_monitor_that_does_not_exist_are_refused(site):
-    with pytest.raises(OddlotError, match="There is no monitor 'mm'.* Did you mean `m`"):
+    with pytest.raises(OddlotError, match=r"There is no monitor 'mm'\. Did you mean `m`"):
         build_definitions(site.config, {"mm": ["orders"]})
