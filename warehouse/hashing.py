@@ -14,16 +14,17 @@ from oddlot.warehouse.columns import OTHER, TEXT, kind_of
 
 Hashes = NDArray[np.uint64]
 
-BLOCK_ROWS = 1 << 16
+BLOCK_ROWS = 1 << 15
 LARGEST_EXACT_FLOAT = 1 << 53
 
 
 def mix(values: Hashes) -> Hashes:
-    """Spread every input bit over the word, in place."""
-    values ^= values >> np.uint64(32)
+    """SplitMix64's finaliser, in place: it spreads every input bit over the word."""
+    values ^= values >> np.uint64(30)
     values *= np.uint64(0xBF58476D1CE4E5B9)
-    values ^= values >> np.uint64(29)
+    values ^= values >> np.uint64(27)
     values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
     return values
 
 

@@ -8,9 +8,10 @@ from functools import partial
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.planning.inputs import unassembled
 from oddlot.pipelines.steps.assemble import assemble
-from oddlot.pipelines.steps.ingest import Ingested, IngestTask, ingest
+from oddlot.pipelines.steps.ingest import Ingested, IngestTask, column_names, ingest
 from oddlot.pipelines.steps.layout import Layout
 from oddlot.warehouse import records
+from oddlot.warehouse.columns import kinds_in
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.ledger import Changes
 from oddlot.warehouse.records import Piece, Replaced, Source, StoredProfile
@@ -100,12 +101,26 @@ def _pieces_by_source(build: Build) -> dict[str, dict[int, Piece]]:
 
 
 def _step(build: Build) -> partial[Ingested | OddlotError]:
-    return partial(ingest, build.store, Layout(build.monitor.calendar, build.monitor.read_options))
+    return partial(ingest, build.store, _layout(build))
+
+
+def _layout(build: Build) -> Layout:
+    return Layout(build.monitor.calendar, build.monitor.read_options)
+
+
+def _spellings(build: Build, files: list[SourceFile]) -> tuple[str, ...]:
+    """The config's spelling of each column, else the stored rows', else the first file's."""
+    layouts = dict.fromkeys(piece.columns for piece in build.state.pieces.values())
+    names = [name for described in layouts for name in kinds_in(described)]
+    if not names and len(files) > 1:
+        (names,) = build.workers.map(partial(column_names, _layout(build)), files[:1])
+    return tuple({name.casefold(): name for name in [*names, *build.monitor.read_options.named]}.values())
 
 
 def _read(build: Build, files: list[SourceFile]) -> None:
     pieces, known, changes = _pieces_by_source(build), build.state.sources, Changes()
-    tasks = [IngestTask(f.name, _stamp(build, f), (f,), known.get(f.name), pieces[f.name]) for f in files]
+    spellings = _spellings(build, files)
+    tasks = [IngestTask(f.name, _stamp(build, f), (f,), known.get(f.name), pieces[f.name], spellings) for f in files]
     for number, (task, outcome) in enumerate(zip(tasks, build.run("ingest", _step(build), tasks), strict=True), 1):
         if isinstance(outcome, Ingested):
             _accept(build, task, outcome, changes)

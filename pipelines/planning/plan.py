@@ -57,7 +57,7 @@ class Plan:
 
     def with_history(self, scope: range | None) -> range | None:
         sizes = self.monitor.windows
-        return scope and range(scope.start - 2 * sizes.train - sizes.validate - sizes.retrain_every, scope.stop)
+        return scope and range(scope.start - sum(sizes) - max(sizes.train, SHORTEST_COMPARISON), scope.stop)
 
     def is_excluded(self, ordinal: int) -> bool:
         return any(ordinal in excluded for excluded in self._excluded)
@@ -85,13 +85,18 @@ class Plan:
 
     def part(self, ordinal: int) -> Part:
         if ordinal not in self._parts:
-            partition, labels, past = self.filled[ordinal], self._labels.get(ordinal, ()), self._past(ordinal)
-            identity, labelled = partition.fingerprint, labels_digest(labels)
+            part = self._alone(ordinal)
             if self.monitor.detector.memory:
-                identity = digest([(each.fingerprint, each.order_fingerprint) for each in [*past, partition]])
-            files = tuple(each.file or "" for each in past)
-            self._parts[ordinal] = Part(partition, identity, labels, labelled, files)
+                past = tuple(self._alone(each.ordinal) for each in self._past(ordinal))
+                identity = digest([(each.identity, each.partition.order_fingerprint) for each in [*past, part]])
+                labelled = "".join(each.labels_digest for each in [*past, part])
+                part = replace(part, identity=identity, labels_digest=labelled and digest(labelled), past=past)
+            self._parts[ordinal] = part
         return self._parts[ordinal]
+
+    def _alone(self, ordinal: int) -> Part:
+        partition, labels = self.filled[ordinal], self._labels.get(ordinal, ())
+        return Part(partition, partition.fingerprint, labels, labels_digest(labels))
 
     def model_for(self, ordinal: int) -> ModelPlan | Unscorable:
         if self.outcome(ordinal) == BLOCKED:
@@ -171,7 +176,8 @@ class Plan:
         if self._is_enough(train) or not any(ordinal in self.filled for ordinal in window.train):
             return train
         # The window has rows but they failed or were excluded: reach back, so that strange days are still scored.
-        return self._passed(window, range(max(window.floor, window.train.start - len(window.train)), window.train.stop))
+        first = window.train.start - max(len(window.train), SHORTEST_COMPARISON)
+        return self._passed(window, range(max(window.floor, first), window.train.stop))
 
     def _validation_parts(self, window: Window, train: list[Part]) -> list[Part]:
         """A partition that failed validation gives only its labelled anomalies, lest it raise the threshold."""

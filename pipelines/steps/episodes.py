@@ -22,7 +22,7 @@ Times = NDArray[np.int64]
 
 # The chance of a false incident that each test may add to a partition.
 FALSE_ALARM = 1e-3
-RUN_LENGTHS = (3, 5, 10, 30)
+RUN_LENGTHS = (3, 5, 10)
 # The chance rate is itself an estimate.
 RATE_MARGIN = 2
 MOST_EPISODES = 20

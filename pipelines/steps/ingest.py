@@ -1,7 +1,8 @@
 """Ingest: cut one source file into a stored piece for each partition that it covers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -32,6 +33,8 @@ class IngestTask:
     files: tuple[SourceFile, ...]
     previous: Source | None = None
     previous_pieces: Mapping[int, Piece] = field(default_factory=dict)
+    # The monitor's column names so far: a header that differs from one only in case means the same column.
+    spellings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class _Cutter:
                 if chunk.rejects:
                     yield rejects.from_reader(self.task.name, chunk.rejects)
                 if len(chunk.rows):
-                    yield from self._spool(_numbered(chunk))
+                    yield from self._spool(_respelt(_numbered(chunk), self.task.spellings))
 
     def _spool(self, rows: pa.Table) -> Iterator[pa.Table]:
         plausible = self.layout.is_plausible(rows)
@@ -166,3 +169,17 @@ def _numbered(chunk: Chunk) -> pa.Table:
     """Stored pieces remember their rows' first line numbers."""
     rows = chunk.rows
     return rows if col.LINE in rows.column_names else rows.append_column(col.LINE, pa.array(chunk.lines, pa.int64()))
+
+
+def _respelt(rows: pa.Table, spellings: Sequence[str]) -> pa.Table:
+    names = set(rows.column_names)
+    absent = {name.casefold(): name for name in spellings if name not in names}
+    others = names.difference(spellings)
+    return rows.rename_columns([absent.pop(n.casefold(), n) if n in others else n for n in rows.column_names])
+
+
+def column_names(layout: Layout, file: SourceFile) -> list[str]:
+    with suppress(OddlotError):
+        for chunk in read_source(file, layout.options):
+            return list(chunk.rows.column_names)
+    return []

@@ -27,7 +27,7 @@ class Part:
     identity: str
     labels: tuple[Label, ...] = ()
     labels_digest: str = ""
-    past: tuple[str, ...] = ()
+    past: tuple["Part", ...] = ()
     hides_labels: bool = False
     only_anomalies: bool = False
 
@@ -59,15 +59,22 @@ def read_part(
     store: Store, part: Part, memory: Memory, columns: Sequence[str] | None
 ) -> Iterator[tuple[pa.Table, pa.Table | None]]:
     """Stored rows with their effective labels, each table beside the rows that came just before it."""
-    wanted = columns and [*dict.fromkeys(columns), col.TIME, col.HASH, col.LABEL, *([col.KEY] if part.labels else [])]
+    wanted = columns and [
+        *dict.fromkeys(columns),
+        col.TIME,
+        col.HASH,
+        col.LABEL,
+        *([col.KEY] if part.labels or part.past else []),
+    ]
     tables = (_labelled(table, part) for table in store.batches(part.partition.file or "", wanted))
     if not memory:
         yield from ((table, None) for table in tables if len(table))
         return
     rows = pa.concat_tables(tables).sort_by(col.TIME)
     past = rows.slice(0, 0)
-    for file in part.past:
-        past = memory.trim(col.stack([past, store.read(file, wanted).sort_by(col.TIME)]), col.TIME)
+    for earlier in part.past:
+        labelled = _labelled(store.read(earlier.partition.file or "", wanted), earlier)
+        past = memory.trim(col.stack([past, labelled.sort_by(col.TIME)]), col.TIME)
     for start in range(0, len(rows), BATCH_ROWS):
         table = rows.slice(start, BATCH_ROWS)
         yield table, past
@@ -89,4 +96,6 @@ def only(kinds: Kinds, columns: Iterable[str]) -> dict[str, str]:
 
 def as_batch(table: pa.Table, past: pa.Table | None, kinds: Kinds) -> Batch:
     batch = Batch(col.conform(table, kinds), table[col.LABEL].to_numpy(), table[col.HASH].to_numpy())
-    return batch if past is None else replace(batch, past=col.conform(past, kinds))
+    return (
+        batch if past is None else replace(batch, past=col.conform(past, kinds), past_labels=past[col.LABEL].to_numpy())
+    )

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from support.projects import day_rows, key, with_values
+
+COUNT = 5000
+
+
+def incidents(site, *last_days, **columns):
+    site.land_days(6, count=COUNT, **columns)
+    for day, (rows, value) in enumerate(last_days, 6):
+        site.land(f"{day:03}.parquet", with_values(day_rows(day, count=COUNT, **columns), "x", rows, value))
+    site.build()
+    return site.rows("SELECT evidence, row_count, segment FROM incidents")
+
+
+def test_one_extreme_row_is_an_incident_and_a_marginal_one_is_not(site):
+    assert incidents(site, ([100, 3000], [9, 4.3])) == [("extreme", 1, None)]
+    assert site.value("SELECT incident_id FROM anomalies WHERE id = 6003000") is None
+
+
+def test_a_run_of_marginal_rows_is_one_incident(site):
+    ((evidence, rows, _),) = incidents(site, (slice(100, 112), 4.3))
+    assert (evidence, rows) == ("run", pytest.approx(12, abs=1))
+
+
+def test_an_excess_of_scattered_marginal_rows_is_one_incident(site):
+    ((evidence, rows, _),) = incidents(site, (slice(0, None, 110), 4.1))
+    assert evidence == "excess"
+    assert rows >= 46
+
+
+def test_an_incident_crosses_midnight(site):
+    incidents(site, (slice(-10, None), 20), (slice(0, 10), 20))
+    assert site.rows("SELECT first_partition, last_partition FROM incidents") == [(key(6), key(7))]
+    assert site.value("SELECT count(incident_id) FROM anomalies WHERE x = 20") == 20
+
+
+def test_segments_have_their_own_incidents(site):
+    site.configure(segment=["shop"])
+    found = incidents(site, (slice(100, 120), 20), shop=np.array(["a", "b"] * (COUNT // 2)))
+    assert sorted(found) == [("run", 10, "shop=a"), ("run", 10, "shop=b")]
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept"),
+    [
+        ({"direction": "up"}, [110, 150]),
+        ({"min_change": 20}, [50, 150]),
+        ({"direction": "down", "min_change": "20%"}, [50]),
+    ],
+)
+def test_direction_and_minimum_change_silence_trivial_rows(site, rule, kept):
+    site.configure(alert_on={"x": rule})
+    incidents(site, ([1, 2, 3, 4], [50, 90, 110, 150]), x=100 + np.random.default_rng(0).normal(size=COUNT))
+    assert site.column("SELECT x FROM anomalies WHERE id BETWEEN 6000001 AND 6000004 ORDER BY x") == kept
+    assert "silenced" in site.value("SELECT note FROM scores WHERE row_key = '6000002' AND NOT is_anomaly")

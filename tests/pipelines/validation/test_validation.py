@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from oddlot.warehouse.errors import OddlotError
+from support.projects import day_rows, key, with_values
+
+
+def failures(site):
+    return site.rows("SELECT DISTINCT partition_key, expectation, column_name FROM validations WHERE NOT success")
+
+
+def everyday_columns(day, count):
+    rng = np.random.default_rng([day, 5])
+    return {
+        "heavy": rng.standard_t(2, count),
+        "skewed": rng.lognormal(0, 2, count),
+        "coin": rng.integers(2, size=count),
+        "rare": (rng.random(count) < 0.05).astype(int),
+        "constant": np.ones(count),
+        "counter": day * 1000 + np.arange(count),
+        "gappy": np.where(rng.random(count) < 0.3, np.nan, rng.normal(size=count)),
+        "weekly": rng.normal(size=count) + 10 * (day % 7 == 1),
+        "colour": rng.choice(["red", "green", "blue"], count),
+    }
+
+
+@pytest.mark.parametrize("count", [5, 60, 2000])
+def test_everyday_data_passes(site, count):
+    site.configure(train=28, validate=7)
+    for day in range(35):
+        rows = count // 5 + 1 if day % 7 == 2 else count
+        site.land(f"{day}.parquet", day_rows(day, count=rows, **everyday_columns(day, rows)))
+    site.build()
+    assert [failure for failure in failures(site) if failure[0] >= key(7)] == []
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"x": day_rows(9)["x"].to_numpy() * 1000}, ("spread", "x")),
+        ({"x": day_rows(9)["x"].to_numpy() + 3}, ("mean", "x")),
+        ({"x": day_rows(9)["x"].to_numpy() + 3}, ("quantile_50", "x")),
+        ({"x": day_rows(9)["x"].to_numpy() + 3}, ("distance", "x")),
+        ({"x": np.zeros(200)}, ("spread", "x")),
+        ({"y": [None, 0.1, -1.0, None] * 50}, ("null_share", "y")),
+        ({"colour": ["red"] * 200}, ("distance", "colour")),
+        ({"count": 4, "colour": ["red"] * 4}, ("row_count", None)),
+    ],
+)
+def test_a_change_fails_its_own_partition_only(site, change, expected):
+    usual = {"colour": ["red", "green", "blue", "pink"] * 50}
+    site.land_days(12, **usual).land("009.parquet", day_rows(9, **(usual | change)))
+    site.build()
+    assert (key(9), *expected) in failures(site)
+    assert {(day, column) for day, _, column in failures(site)} == {(key(9), expected[1])}
+
+
+@pytest.mark.parametrize(("blocking", "status"), [(False, "scored"), (True, "blocked")])
+def test_users_add_their_own_expectations(site, blocking, status):
+    bounded = {"type": "expect_column_values_to_be_between", "column": "x", "max_value": 9, "blocking": blocking}
+    site.configure(expectations=[bounded, {"type": "expect_table_row_count_to_equal", "value": 200}])
+    site.land_days(6).land("006.parquet", with_values(day_rows(6), "x", [1, 2], 10))
+    site.build()
+    assert failures(site) == [(key(6), bounded["type"], "x")]
+    assert site.statuses()[key(6)] == status
+    assert "2 rows" in site.value("SELECT detail FROM validations WHERE NOT success")
+
+
+def test_a_misspelt_expectation_gets_a_suggestion(site):
+    site.configure(expectations=[{"type": "expect_column_values_to_be_betwen", "column": "x"}])
+    with pytest.raises(OddlotError, match="Did you mean `expect_column_values_to_be_between`"):
+        site.land_days(1).build()
