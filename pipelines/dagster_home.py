@@ -6,7 +6,7 @@ from pathlib import Path
 from oddlot.pipelines.project import Project
 from oddlot.warehouse.store import flush_to_disk
 
-SETTINGS = "telemetry:\n  enabled: false\n"
+SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
 PARTS = ("dagster.yaml", "history", "schedules")
 
 
