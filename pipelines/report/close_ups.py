@@ -31,7 +31,7 @@ class CloseUp:
 
 @dataclass(frozen=True)
 class Request:
-    """`span` is its incident's, for the peak of one. An incident's other rows borrow the peak's surroundings."""
+    """`span` is its incident's, for the peak of one. Rows of the same partition and segment borrow its surroundings."""
 
     memo_key: str
     row_key: str
@@ -49,18 +49,24 @@ def close_ups(subject: Subject, anomalies: pa.Table, incidents: pa.Table) -> lis
         partition, incident = row["partition_key"], listed.get(row["incident_id"])
         is_peak = incident and (incident["partition_key"], incident["peak_row_key"]) == (partition, row["row_key"])
         span = (incident["started_at"], incident["ended_at"]) if incident and is_peak else None
-        inputs = (neighbours.digest(partition), row["model_id"], row["label_stamp"], span, bool(incident))
+        is_beside_peak = incident and incident["partition_key"] == partition and not is_peak
+        borrows = bool(incident and is_beside_peak and (incident["segment"] or not subject.groups))
+        inputs = (neighbours.digest(partition), row["model_id"], row["label_stamp"], span, borrows)
         keys.append(digest(str(inputs), row["row_key"]))
         if subject.memo.get(keys[-1]) is None:
-            request = Request(keys[-1], row["row_key"], row["model_id"], span, bool(incident) and not is_peak)
-            absent[partition].append(request)
+            absent[partition].append(Request(keys[-1], row["row_key"], row["model_id"], span, borrows))
+    _remember(subject, neighbours, absent)
+    return [subject.memo.get(key) for key in keys]
+
+
+def _remember(subject: Subject, neighbours: "_Neighbours", absent: dict[str, list[Request]]) -> None:
+    """Partitions with an incident's peak come first, and then the newest."""
     budget = ROW_BUDGET
     for partition in sorted(absent, key=lambda key: not any(request.span for request in absent[key])):
         if budget > 0:
             budget -= max(neighbours.rows(partition), LEAST_COST)
             for key, close_up in _make(subject, partition, neighbours.of(partition), absent[partition]):
                 subject.memo.put(key, close_up)
-    return [subject.memo.get(key) for key in keys]
 
 
 def _make(

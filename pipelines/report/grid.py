@@ -43,7 +43,7 @@ class Shape(NamedTuple):
     columns: int
 
 
-SHAPES: dict[Size, Shape] = {"hour": Shape(10, 6), "day": Shape(7, 7), "week": Shape(4, 9), "month": Shape(4, 4)}
+SHAPES: dict[Size, Shape] = {"hour": Shape(10, 6), "day": Shape(7, 7), "week": Shape(4, 7), "month": Shape(4, 4)}
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _number(key: str, size: Size) -> int:
     day = date.fromisoformat(key[:10])
     if size == "hour":
         return int(key[11:13])
-    return {"day": day.day, "week": day.isocalendar().week, "month": day.month}[size]
+    return {"day": day.day, "week": (day.timetuple().tm_yday + 6) // 7, "month": day.month}[size]
 
 
 def _block(name: str, cells: list[Cell], size: Size) -> Block:

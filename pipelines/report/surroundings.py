@@ -63,7 +63,7 @@ class Neighbourhood:
         group = self._groups_of(col.conform(row, self._grouped))[0] if self._grouped else np.uint64(0)
         own = range(self._groups.searchsorted(group), self._groups.searchsorted(group, "right"))
         time = int(times_of(row)[0])
-        if kind == col.TEXT:
+        if kind != col.NUMBER:
             return self._events(leading.feature, own, self._within(own, time, time), row)
         odd = self._within(own, *(map(microseconds, span) if span else (time, time)))
         return self._series(leading, own, odd) if odd else None
@@ -75,7 +75,7 @@ class Neighbourhood:
     def _series(self, leading: Contribution, own: range, odd: range) -> Series:
         margin = max(ROWS_EITHER_SIDE, len(odd))
         start, stop = max(odd.start - margin, own.start), min(odd.stop + margin, own.stop)
-        values = np.asarray(self._values(leading.feature, start, stop).cast(pa.float64(), safe=False))
+        values = np.asarray(self._values(leading.feature, start, stop))
         kept, origin = _extremes(values), int(self._axis[start])
         span = int(self._axis[odd[0]]) - origin, int(self._axis[odd[-1]]) - origin
         usual = None if leading.low is None or leading.high is None else (leading.low, leading.high)
@@ -98,7 +98,8 @@ class Neighbourhood:
         return hash_rows(rows.select(list(self._grouped)))
 
     def _values(self, name: str, start: int, stop: int) -> pa.ChunkedArray:
-        return self._rows[name].take(self._order[start:stop])
+        values = self._rows[name].take(self._order[start:stop])
+        return values.cast(col.TYPES[col.NUMBER if self._kinds[name] == col.NUMBER else col.TEXT], safe=False)
 
 
 def _extremes(values: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -22,19 +22,19 @@ def timeline_chart(subject: Subject, anomalies: pa.Table) -> Chart | None:
     peak, median, threshold = (slices[name].to_numpy() for name in ("peak", "median", "threshold"))
     median = np.where(np.isnan(median), peak, median)
     usual = np.minimum(median, threshold)
-    scale = ScoreScale.covering(np.concatenate([peak, usual, threshold]), np.median(usual), np.median(threshold))
+    scale = ScoreScale.covering(np.concatenate([peak, median, threshold]), np.median(usual), np.median(threshold))
     left, right = subject.on_axis(slices["starts_at"]), subject.on_axis(slices["ends_at"])
     # Merged slices of sparse rows end early; bars read better when they meet.
     if len(left) > 1:
         right = np.maximum(right, np.minimum(np.append(left[1:], 2 * left[-1]), left + np.median(np.diff(left))))
-    top, bottom, cut = scale.place(peak), scale.place(usual), scale.place(threshold)
+    top, bottom, cut = scale.place(peak), np.full(len(peak), scale.low), scale.place(threshold)
     over, middle = peak > threshold, coordinates(scale.place(median))
     models = np.array(slices["model"].to_pylist())
     retrains = left[1:][models[1:] != models[:-1]]
     layers = [
-        _bars("usual", left, right, bottom, np.minimum(top, cut), "median to highest score"),
+        _bars("usual", left, right, bottom, np.minimum(top, cut), "highest score"),
         _bars("over", left[over], right[over], cut[over], top[over], "over the threshold"),
-        Layer("median", {"x0": left.tolist(), "x1": right.tolist()} | dict.fromkeys(["y0", "y1"], middle)),
+        Layer("median", {"x0": left.tolist(), "x1": right.tolist()} | dict.fromkeys(["y0", "y1"], middle), "median"),
         Layer("threshold", {"x": [*left.tolist(), int(right[-1])], "y": coordinates([*cut, cut[-1]])}, "threshold"),
         _marks("retrain", retrains, scale.ceiling + (scale.low - scale.floor) / 2, "retrain"),
         _marks("source_label", left[slices["labelled"].to_numpy() > 0], scale.floor, "labelled in the source"),

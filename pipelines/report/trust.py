@@ -73,8 +73,8 @@ def _paint(subject: Subject, models: pa.Table, lineage: pa.Table, parameters: pa
         if row["feature"] in kinds and len(values := _finite(sample[row["feature"]]))
     ]
     numeric.sort(key=lambda fit: fit.hint is None)
-    texts = [name for name, kind in kinds.items() if kind == col.TEXT and name not in subject.groups]
-    categories = [category_shares(name, sample[name]) for name in texts[:SHOWN_FEATURES]]
+    texts = [name for name, kind in kinds.items() if kind != col.NUMBER and name not in subject.groups]
+    categories = [category_shares(name, sample[name].cast(pa.string())) for name in texts[:SHOWN_FEATURES]]
     tuning, rows = stored_model(build.store, model["file"]).tuning, float(np.mean([part.rows for part in parts]))
     swept = cuts(tuning, rows, subject.monitor.partition) if tuning else None
     return Portrait(swept, numeric[:SHOWN_FEATURES], categories, len(numeric) + len(texts), len(sample))

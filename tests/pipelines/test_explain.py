@@ -35,11 +35,11 @@ def test_a_flagged_row_has_the_warehouses_verdict_and_the_reports_account(spiked
 
 
 def test_an_unflagged_row_is_explained_too(spiked):
-    lines = explained(spiked, "7000101")
+    lines = explained(spiked, "7000150")
     assert (lines[0]["verdict"], lines[0]["is_anomaly"], lines[0]["incident_id"]) == ("normal", False, None)
-    assert lines[0]["score"] == spiked.value("SELECT score FROM scores WHERE row_key = '7000101'")
+    assert lines[0]["score"] == spiked.value("SELECT score FROM scores WHERE row_key = '7000150'")
     assert [tuple(line["value"] for line in sorted(lines, key=lambda line: line["feature"]))] == spiked.rows(
-        "SELECT x, y FROM raw WHERE id = 7000101"
+        "SELECT x, y FROM raw WHERE id = 7000150"
     )
 
 
