@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import traceback
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ INTERRUPTED = 130
 INTACT = "The last published results are intact"
 # DuckDB, Arrow and SQLite each have their own exception for it, so only the words are common.
 NO_SPACE = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full")
+CTRL_C = re.compile("KeyboardInterrupt|ExecutionInterruptedError|InterruptException|Query interrupted")
 
 
 def describe_failure(error: BaseException) -> str:
@@ -20,7 +22,7 @@ def describe_failure(error: BaseException) -> str:
     if os.environ.get("ODDLOT_TRACEBACK"):
         traceback.print_exception(error)
     chain = list(_chain(error))
-    if any("Interrupt" in type(each).__name__ or str(each) == "Query interrupted" for each in chain):
+    if any(CTRL_C.search(f"{type(each).__name__}: {each}") for each in chain):
         raise KeyboardInterrupt from None
     if any(words in str(each) for each in chain for words in NO_SPACE):
         return f"The disk is full, or a limit on it was reached. {INTACT}; free some space and run again."

@@ -3,6 +3,16 @@ import pytest
 from support.faults import Scenario
 
 
-@pytest.fixture(scope="session", params=["first build", "repair"])
-def scenario(request, tmp_path_factory):
-    return Scenario(tmp_path_factory.mktemp("scenario"), is_repair=request.param == "repair")
+@pytest.fixture(scope="session")
+def first_build(tmp_path_factory):
+    return Scenario(tmp_path_factory.mktemp("first"), is_repair=False)
+
+
+@pytest.fixture(scope="session")
+def repair(tmp_path_factory):
+    return Scenario(tmp_path_factory.mktemp("repair"), is_repair=True)
+
+
+@pytest.fixture
+def scenario(request):
+    return request.getfixturevalue(request.param)

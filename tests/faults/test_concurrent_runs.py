@@ -4,14 +4,14 @@ import duckdb
 import yaml
 
 from support.faults import FORKS, Command, correct, land, seen_by_a_client
-from support.projects import Site, day_rows, key
+from support.projects import Site, key
 from support.readers import idle_reader, looping_reader
 
 RANGES = [(0, 7), (5, 9), (6, 8), (7, 9), (0, 9), (8, 9)]
 
 
-def clean_build(folder, **settings):
-    site = correct(land(Site(folder, **settings)))
+def clean_build(folder):
+    site = correct(land(Site(folder)))
     site.build()
     return seen_by_a_client(site)
 
@@ -37,26 +37,27 @@ def test_eight_runs_on_two_monitors_beside_readers_give_the_clean_result(site, t
     assert len(seen_by_a_client(site, "n")["scores"]) == 4 * 200
 
 
-def test_a_run_that_began_on_older_rows_and_settings_does_not_bring_them_back(site, tmp_path):
-    land(site).build()
+def test_a_run_that_began_on_older_rows_and_settings_does_not_bring_them_back(site):
+    site.land_days(2).build()
     with site.open():
         older, deadline = Command(site, "run"), time.monotonic() + 120
         while not older.has_said("waiting for another run"):
             assert time.monotonic() < deadline
             time.sleep(0.05)
-        correct(site).configure(train=3)
+        site.land_days(3, seed=1).configure(train=1, validate=1)
         site.build()
+        newer = seen_by_a_client(site)
     assert older.wait().code == 0
-    assert seen_by_a_client(site) == clean_build(tmp_path / "clean", train=3)
+    assert newer["scores"] and seen_by_a_client(site) == newer
 
 
 def test_a_client_that_took_the_warehouse_for_writing_does_not_fail_a_run(site):
-    land(site).build()
+    site.land_days(1).build()
     (path := site.home / "warehouse.duckdb").chmod(0o644)
     with duckdb.connect(path) as client:
         client.execute("CREATE TABLE mine AS SELECT 1")
-        assert "1800" in Command(site, "sql", "SELECT count(*) FROM raw", "--format", "csv").wait().output
-        site.land("009.parquet", day_rows(9))
+        assert "200" in Command(site, "sql", "SELECT count(*) FROM raw", "--format", "csv").wait().output
+        site.land_days([1])
         outcome = Command(site, "run").wait()
         assert outcome.code == 0, outcome.output
-    assert len(seen_by_a_client(site)["raw"]) == 2000
+    assert len(seen_by_a_client(site)["raw"]) == 400

@@ -26,7 +26,14 @@ def test_each_library_s_lack_of_space_gets_one_message(error):
     assert describe_failure(error).startswith("The disk is full")
 
 
-@pytest.mark.parametrize("error", [wrapping(KeyboardInterrupt()), RuntimeError("Query interrupted")])
+@pytest.mark.parametrize(
+    "error",
+    [
+        wrapping(KeyboardInterrupt()),
+        RuntimeError("Query interrupted"),
+        duckdb.InvalidInputException("counting failed: KeyboardInterrupt: "),
+    ],
+)
 def test_a_wrapped_ctrl_c_still_ends_the_command(error):
     with pytest.raises(KeyboardInterrupt):
         describe_failure(error)

@@ -4,7 +4,7 @@ import pytest
 
 from oddlot.pipelines.building.ingesting import ingest_source
 from oddlot.warehouse.errors import OddlotError
-from support.faults import correct, land, seen_by_a_client, succeed
+from support.faults import land, seen_by_a_client, succeed
 from support.projects import Site, day_rows, key
 
 AWKWARD = """it's a "new" [folder] (2) {x}"""
@@ -21,28 +21,28 @@ def test_any_command_makes_a_moved_project_readable_again(tmp_path):
 
 
 def test_a_moved_home_keeps_rows_that_have_left_the_source_and_goes_on(site):
-    land(site).run()
+    site.land_days(2).run()
     (site.folder / "landing/000.parquet").unlink()
     site.home, site.top = site.home.rename(site.folder / AWKWARD), {"home": AWKWARD}
-    site.land_days([9]).configure()
-    assert len(site.run().scored) == 1
-    assert len(seen_by_a_client(site)["raw"]) == 2000
+    site.land_days([2]).configure()
+    assert site.run().files == 1
+    assert len(seen_by_a_client(site)["raw"]) == 600
 
 
 def test_a_move_does_not_show_half_of_a_killed_run(site, tmp_path):
-    land(site).build()
+    site.land_days(1).build()
     before = seen_by_a_client(site)
-    with correct(site).open() as build:
+    with site.land_days([1]).open() as build:
         ingest_source(build)
     moved = Site(site.folder.rename(tmp_path / "moved"))
-    assert moved.value("SELECT count(*) FROM raw") == 1800
+    assert moved.value("SELECT count(*) FROM raw") == 200
     assert seen_by_a_client(moved) == before
 
 
 def test_a_restored_home_shows_its_old_result_and_catches_up(site, tmp_path):
-    land(site).build()
+    site.land_days(1).build()
     old, backup = seen_by_a_client(site), shutil.copytree(site.home, tmp_path / "backup")
-    correct(site).build()
+    site.land_days(2, seed=1).build()
     new = seen_by_a_client(site)
     shutil.rmtree(site.home)
     shutil.copytree(backup, site.home)

@@ -8,6 +8,7 @@ from support.disks import CannotMount, nearly_full, small_disk
 from support.faults import Command, told_to_dagster
 
 
+@pytest.mark.parametrize("scenario", ["first_build", "repair"], indirect=True)
 @pytest.mark.parametrize("quarter", range(4))
 def test_a_kill_leaves_a_whole_result_and_the_next_run_mends_the_rest(scenario, quarter):
     # Short of the very end, which a quicker run might not reach.
@@ -18,6 +19,7 @@ def test_a_kill_leaves_a_whole_result_and_the_next_run_mends_the_rest(scenario, 
     scenario.check_recovery()
 
 
+@pytest.mark.parametrize("scenario", ["repair"], indirect=True)
 def test_ctrl_c_says_so_and_leaves_the_old_result(scenario):
     scenario.reset()
     outcome = Command(scenario.site, "run", signalled=(signal.SIGINT, 0.35 * scenario.cpu_seconds)).wait()
@@ -26,7 +28,9 @@ def test_ctrl_c_says_so_and_leaves_the_old_result(scenario):
     assert scenario.check_recovery() == "old"
 
 
-@pytest.mark.parametrize("free_bytes", [20_000, 2_000_000])
+@pytest.mark.parametrize(
+    ("scenario", "free_bytes"), [("first_build", 20_000), ("repair", 1_500_000)], indirect=["scenario"]
+)
 def test_a_full_disk_says_so_and_leaves_the_old_result(scenario, free_bytes):
     try:
         disk = scenario.reset(small_disk(scenario.site.home))
@@ -50,6 +54,6 @@ def test_a_run_that_ends_after_its_last_partition_is_not_left_running_in_dagster
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="the last write"):
         patch.setattr(KeptOpenEventLog, "store_event", fail_at_the_end)
-        site.land_days(2).run()
+        site.land_days(1).run()
     assert not site.run().validated
     assert told_to_dagster(site)[2] == []

@@ -3,6 +3,7 @@
 They are forked from a server that has done the slow imports, so that a fault lands in the work.
 """
 
+import gc
 import multiprocessing
 import os
 import resource
@@ -23,7 +24,17 @@ from support.projects import CURRENT_RESULTS, Site, day_rows, with_values
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["great_expectations", "oddlot.pipelines.orchestration.in_process", "oddlot.pipelines.cli", "pyarrow.dataset"]
+    [
+        "great_expectations",
+        "oddlot.pipelines.orchestration.in_process",
+        "oddlot.pipelines.cli",
+        "pyarrow.dataset",
+        "oddlot.pipelines.report.writing",
+        "dagster._daemon.daemon",
+        "dagster._core.storage.runs.sqlite.sqlite_run_storage",
+        "alembic.command",
+        "rich.table",
+    ]
 )
 ASSETS = ("raw", "model", "epsilon", "scores")
 DAYS = 9
@@ -66,6 +77,8 @@ class Command:
 def _be_command(line, notes, signalled, file_size):
     from oddlot.pipelines.cli import main
 
+    # Sweeping the imported objects would copy all their pages.
+    gc.freeze()
     output = os.open(notes / "output", os.O_WRONLY | os.O_CREAT)
     for descriptor in (1, 2):
         os.dup2(output, descriptor)

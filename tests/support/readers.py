@@ -25,16 +25,25 @@ def idle_reader(path, stop, reports):
 
 def looping_reader(path, stop, reports):
     def read():
-        seen, is_last = set(), False
+        seen, version, is_last = set(), None, False
         reports.put("reading")
         while not is_last:
-            is_last = stop.wait(0.2)
+            is_last = _wait_for_change(path, version, stop)
+            version = path.stat().st_mtime_ns
             with duckdb.connect(path, read_only=True) as connection:
                 assert all(left == right for left, right in connection.execute(PAIRS).fetchall()), "half a run"
                 seen.update(connection.execute(CONTENT).fetchall())
         assert len(seen) > 1, "no new result was seen"
 
     _report(read, reports)
+
+
+def _wait_for_change(path, version, stop):
+    """Until the moment that the file is replaced, or two seconds. Returns whether to stop."""
+    for _ in range(200):
+        if path.stat().st_mtime_ns != version or stop.wait(0.01):
+            break
+    return stop.is_set()
 
 
 def _report(read, reports):

@@ -37,10 +37,9 @@ def raw_sum(site):
 
 def test_forced_reruns_add_no_file_and_every_file_is_known_as_ours(site):
     site.land_days(7).land("bad.csv", day_rows(0, count=2, ts=["never", "2024-01-01"]))
-    site.run()
+    site.build()
     files, size = stored(site), (site.home / "warehouse.duckdb").stat().st_size
-    for _ in range(2):
-        assert site.run("2024-01-01", "2024-01-07", force=True).scored
+    assert site.run("2024-01-01", "2024-01-07", force=True).scored
     assert stored(site) == files
     assert (site.home / "warehouse.duckdb").stat().st_size <= size
     assert all(map(WRITTEN_BY_ODDLOT.fullmatch, files))

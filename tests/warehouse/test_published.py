@@ -43,7 +43,7 @@ def test_the_next_run_publishes_it_again(site, path, harm):
         path.write_bytes(start)
     elif harm != "deleted":
         duckdb.connect(path).close()
-    assert site.run().files == 0
+    assert site.build().files == 0
     assert site.value("SELECT count(x) FROM raw") == 200
 
 
