@@ -21,11 +21,21 @@ COLUMNS = {
     | dict.fromkeys(["threshold", "precision", "recall", "f1"], "DOUBLE"),
     "scores": SCORES,
 }
+MEANINGS = {
+    "row_key": "The row's `key`, or a hash of the row.",
+    "score": "Higher is stranger.",
+    "threshold": "A higher score is an anomaly. For `gaussian` this is −log epsilon.",
+    "is_anomaly": "Null where the row could not be scored.",
+    "note": "Why the row has no score, or was silenced.",
+    "mean": "Of the transformed feature, over the training rows.",
+    "method": "How the threshold was chosen.",
+    "f1": "On the labelled validation rows.",
+}
 
 
 def declared_facts(monitor: Monitor, asset: str) -> dict[str, Any]:
     """What is known before any run."""
-    schema = {"dagster/column_schema": _schema(COLUMNS[asset])} if asset in COLUMNS else {}
+    schema = {"dagster/column_schema": _schema(COLUMNS[asset], MEANINGS)} if asset in COLUMNS else {}
     return {"dagster/table_name": f"{monitor.name}.{TABLES[asset]}"} | schema
 
 
@@ -48,7 +58,7 @@ def _raw(build: Build) -> dict[str, Any]:
     types = {name: type_ for name, _, type_ in newest if not name.startswith(col.PREFIX)}
     return {
         "dagster/row_count": sum(partition.rows for partition in filled.values()),
-        "dagster/column_schema": _schema(types | {"partition_key": "string", "row_key": "string"}),
+        "dagster/column_schema": _schema(types | {"partition_key": "string", "row_key": "string"}, {}),
     }
 
 
@@ -83,5 +93,5 @@ def _lineage(build: Build, asset: str) -> dg.TableColumnLineage:
     return dg.TableColumnLineage(by_asset[asset])
 
 
-def _schema(columns: Mapping[str, str]) -> dg.TableSchema:
-    return dg.TableSchema([dg.TableColumn(name, type_) for name, type_ in columns.items()])
+def _schema(columns: Mapping[str, str], meanings: Mapping[str, str]) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(name, type_, meanings.get(name)) for name, type_ in columns.items()])

@@ -163,7 +163,7 @@ def test_an_unreachable_scheduler_is_a_clear_error_and_loses_nothing(tmp_path):
     assert site.results() == before
 
 
-def test_what_comes_back_does_not_grow_with_the_rows(tmp_path, cluster, monkeypatch):
+def test_what_comes_back_is_far_smaller_than_the_rows(tmp_path, cluster, monkeypatch):
     sent, largest = dask_path.Cluster.map, {}
 
     def measured(self, step, tasks):
