@@ -19,6 +19,7 @@ from oddlot.pipelines.commands.scan import scan
 from oddlot.pipelines.commands.sql import sql
 from oddlot.pipelines.commands.status import status
 from oddlot.pipelines.commands.ui import ui
+from oddlot.pipelines.process import exit_at_once, tune_process
 
 COMMANDS = (
     demo,
@@ -49,9 +50,12 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    tune_process()
     try:
         _run_command()
     except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, SystemExit) and not stop.code:
+            exit_at_once(0)
         if isinstance(stop, SystemExit) and stop.code != INTERRUPTED:
             raise
         say(f"Interrupted. {INTACT}, and the next run resumes.")

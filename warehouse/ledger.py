@@ -69,6 +69,7 @@ class Ledger:
         self._files = files
         self._lock = FileLock(home / "ledger.lock", poll_interval=0.01)
         self._is_current = False
+        self._engine: Connection | None = None
 
     def locked(self) -> BaseFileLock:
         return self._lock
@@ -91,8 +92,24 @@ class Ledger:
             if not (self.exists() and self._is_current):
                 migrate(self.path)
                 self._is_current = True
-            with connect(self.path, read_only=not write) as connection:
-                yield connection
+            # Attaching takes a tenth of the time of starting DuckDB.
+            self._engine = self._engine or connect()
+            self._engine.execute(f"ATTACH {literal(str(self.path))} AS ledger {'' if write else '(READ_ONLY)'}")
+            try:
+                with self._engine.cursor() as connection:
+                    yield connection.execute("USE ledger")
+            finally:
+                self._detach()
+
+    def _detach(self) -> None:
+        """If a failed write makes that impossible, closing DuckDB lets go of the file too."""
+        engine, self._engine = self._engine, None
+        if engine:
+            try:
+                self._engine = engine.execute("DETACH ledger")
+            finally:
+                if self._engine is None:
+                    engine.close()
 
     def fetch(self, monitor: str, kind: type[R], keys: Iterable[Any] | None = None) -> list[R]:
         with self.open() as connection:

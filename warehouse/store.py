@@ -23,6 +23,7 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import s3_filesystem
 
 BATCH_ROWS = 1 << 18
+LOCAL = pafs.LocalFileSystem()
 UNFINISHED = "unfinished-"
 
 
@@ -61,7 +62,7 @@ class Store:
 
     def _locate(self, name: str) -> tuple[pafs.FileSystem, str]:
         url = self.url(name)
-        return (self._remote, url.removeprefix("s3://")) if url.startswith("s3://") else (pafs.LocalFileSystem(), url)
+        return (self._remote, url.removeprefix("s3://")) if url.startswith("s3://") else (LOCAL, url)
 
     def _named(self, name: str) -> str:
         return f"{self.scratch}/{name}" if self.scratch else name
@@ -75,7 +76,7 @@ class Store:
 
     def _open(self, name: str) -> pq.ParquetFile:
         filesystem, path = self._locate(name)
-        return pq.ParquetFile(filesystem.open_input_file(path))
+        return pq.ParquetFile(filesystem.open_input_file(path), pre_buffer=filesystem is not LOCAL)
 
     def schema(self, name: str) -> pa.Schema:
         return self._open(name).schema_arrow

@@ -4,7 +4,7 @@ from functools import partial
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.steps.validate import conclude, validate
-from oddlot.pipelines.validation.suites import check_rows, out_of_bounds
+from oddlot.pipelines.validation.row_suite import check_rows
 from oddlot.warehouse.ledger import Changes
 from oddlot.warehouse.records import Check, Validation
 
@@ -21,7 +21,7 @@ def validate_partitions(build: Build, scope: range | None, *, force: bool = Fals
         trailing = {ordinal: plan.trailing(ordinal) for ordinal in ordinals[start : start + PARTITIONS_PER_CALL]}
         profiles = build.load_profiles({*trailing, *(past for window in trailing.values() for past in window)})
         changes = Changes().remove(Check, trailing)
-        learned = validate(build.monitor, trailing, profiles, out_of_bounds)
+        learned = validate(build.monitor, trailing, profiles, build.judge)
         own = partial(check_rows, build.store, build.monitor.expectations)
         on_rows = build.workers.map(own, [plan.filled[ordinal] for ordinal in learned if build.monitor.expectations])
         for ordinal, checks in learned.items():
@@ -30,5 +30,6 @@ def validate_partitions(build: Build, scope: range | None, *, force: bool = Fals
             build.tally.validated.append(ordinal)
             build.progress("validate", len(build.tally.validated), len(ordinals))
         build.commit_inputs(changes)
+    build.judge.close()
     if gone := build.state.validations.keys() - set(plan.within(None)):
         build.commit_inputs(Changes().remove(Validation, gone).remove(Check, gone))

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-import pyarrow as pa
-
 from oddlot.pipelines.calendar import SEASONS
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.validation.bounds import Bound, History, learn_bounds
 from oddlot.pipelines.validation.profile import Profile
 from oddlot.warehouse.records import BLOCKED, PASSED, WARNED, Check, Validation
 
-STATISTICS = pa.schema(dict.fromkeys(["observed", "low", "high"], pa.float64()))
+STATISTICS = ("observed", "low", "high")
 SHOWN_FAILURES = 3
 
 
@@ -18,12 +16,12 @@ def validate(
     monitor: Monitor,
     trailing: Mapping[int, Sequence[int]],
     profiles: Mapping[int, Profile],
-    judge: Callable[[pa.Table], set[int]],
+    judge: Callable[[dict[str, list[float]]], set[int]],
 ) -> dict[int, list[Check]]:
     """`trailing` maps each partition to validate to those that it is compared with."""
     bounds = [(ordinal, bound) for ordinal in trailing for bound in _bounds(monitor, ordinal, trailing, profiles)]
-    values = [[float(getattr(bound, name)) for _, bound in bounds] for name in STATISTICS.names]
-    failed = judge(pa.table(values, schema=STATISTICS)) if bounds else set()
+    values = [[float(getattr(bound, name)) for _, bound in bounds] for name in STATISTICS]
+    failed = judge(dict(zip(STATISTICS, values, strict=True))) if bounds else set()
     checks: dict[int, list[Check]] = {ordinal: [] for ordinal in trailing}
     for position, ((ordinal, bound), *numbers) in enumerate(zip(bounds, *values, strict=True)):
         key, success, blocking = monitor.calendar.key(ordinal), position not in failed, bound.expectation == "schema"

@@ -1,58 +1,18 @@
-"""Great Expectations suites: one over the statistics of many partitions, and the user's own over rows."""
+"""The user's own Great Expectations suite, over a partition's rows."""
 
-import os
 import threading
-import warnings
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
-
-import pyarrow as pa
 
 from oddlot.pipelines.config import suggest
 from oddlot.pipelines.settings import Expectation
+from oddlot.pipelines.validation.statistics_suite import load_great_expectations, run_suite
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.records import Check, Partition
 from oddlot.warehouse.store import Store
 
 _IN_USE = threading.Lock()
-
-
-@cache
-def load_great_expectations() -> Any:
-    """Imported late, as it takes seconds."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    with warnings.catch_warnings(action="ignore"):
-        import great_expectations
-
-    return great_expectations
-
-
-@cache
-def _frames() -> Any:
-    context = load_great_expectations().get_context(mode="ephemeral")
-    context.variables.progress_bars = {"globally": False}
-    return (
-        context.data_sources.add_pandas("oddlot")
-        .add_dataframe_asset("rows")
-        .add_batch_definition_whole_dataframe("all")
-    )
-
-
-def _validate(table: pa.Table, expectations: Sequence[Any], result_format: object) -> list[Any]:
-    batch = _frames().get_batch({"dataframe": table.to_pandas()})
-    suite = load_great_expectations().ExpectationSuite(name="oddlot", expectations=expectations)
-    return list(batch.validate(suite, result_format=result_format).results)
-
-
-def out_of_bounds(statistics: pa.Table) -> set[int]:
-    """The positions of rows whose `observed` is not between their `low` and `high`."""
-    at_least = load_great_expectations().expectations.ExpectColumnPairValuesAToBeGreaterThanB
-    pairs = [("observed", "low"), ("high", "observed")]
-    suite = [at_least(column_A=a, column_B=b, or_equal=True, ignore_row_if="neither") for a, b in pairs]
-    results = _validate(statistics, suite, {"result_format": "COMPLETE", "return_unexpected_index_query": False})
-    return {int(position) for result in results for position in result.result["unexpected_index_list"]}
 
 
 def check_rows(store: Store, wanted: Sequence[Expectation], partition: Partition) -> list[Check]:
@@ -65,7 +25,7 @@ def _check_rows(store: Store, wanted: Sequence[Expectation], partition: Partitio
     built = [_build(expectation, position) for position, expectation in enumerate(wanted)]
     columns = _columns_named(wanted) or list(col.kinds_in(partition.columns))
     checks = []
-    for result in _validate(store.read(partition.file or "", columns), built, "BASIC"):
+    for result in run_suite(store.read(partition.file or "", columns), built, "BASIC"):
         expectation = wanted[result.expectation_config.meta["position"]]
         observed = result.result.get("observed_value", result.result.get("unexpected_count"))
         column = (expectation.model_extra or {}).get("column")

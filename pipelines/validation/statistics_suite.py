@@ -1,0 +1,61 @@
+"""The Great Expectations suite over many partitions' statistics. This module imports little, so it can run alone."""
+
+import gc
+import json
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+
+
+@cache
+def load_great_expectations() -> Any:
+    """Imported late, as it takes seconds."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    with warnings.catch_warnings(action="ignore"):
+        import great_expectations
+
+    return great_expectations
+
+
+@cache
+def _frames() -> Any:
+    context = load_great_expectations().get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}
+    frames = context.data_sources.add_pandas("oddlot").add_dataframe_asset("rows")
+    return frames.add_batch_definition_whole_dataframe("all")
+
+
+def run_suite(table: pa.Table, expectations: Sequence[Any], result_format: object) -> list[Any]:
+    batch = _frames().get_batch({"dataframe": table.to_pandas()})
+    suite = load_great_expectations().ExpectationSuite(name="oddlot", expectations=expectations)
+    return list(batch.validate(suite, result_format=result_format).results)
+
+
+def out_of_bounds(statistics: dict[str, list[float]]) -> list[int]:
+    """The positions at which `observed` is not between `low` and `high`."""
+    at_least = load_great_expectations().expectations.ExpectColumnPairValuesAToBeGreaterThanB
+    pairs = [("observed", "low"), ("high", "observed")]
+    suite = [at_least(column_A=a, column_B=b, or_equal=True, ignore_row_if="neither") for a, b in pairs]
+    detail = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
+    results = run_suite(pa.table(statistics), suite, detail)
+    return [int(position) for result in results for position in result.result["unexpected_index_list"]]
+
+
+def serve() -> None:
+    """Answer a line of JSON with a line of JSON, until the input ends."""
+    gc.disable()
+    answers, sys.stdout = sys.stdout, sys.stderr
+    out_of_bounds({"observed": [0.0], "low": [0.0], "high": [0.0]})
+    gc.freeze()
+    gc.enable()
+    for line in sys.stdin:
+        print(json.dumps(out_of_bounds(json.loads(line))), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    serve()
