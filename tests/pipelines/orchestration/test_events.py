@@ -1,5 +1,6 @@
 """What Dagster's own classes read back from the instance in the home folder."""
 
+import socket
 from collections import Counter
 from math import exp
 
@@ -8,8 +9,10 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
+from oddlot.pipelines.dagster_home import dagster_home
 from oddlot.pipelines.orchestration import build_definitions
 from oddlot.pipelines.orchestration.graph import ASSETS
+from oddlot.pipelines.project import open_project
 from support.projects import Site, day_rows, key, with_values
 
 DAYS = 14
@@ -17,7 +20,7 @@ STRANGE_DAY, ODD_DAY = 9, 12
 
 
 def instance_of(site):
-    return dg.DagsterInstance.from_config(str(site.home / "dagster"))
+    return dg.DagsterInstance.from_config(str(dagster_home(open_project(site.config))))
 
 
 def history(site, asset):
@@ -126,14 +129,12 @@ def test_a_partition_looks_stale_only_while_a_change_has_not_reached_it(site):
 
 
 def test_a_ranged_run_logs_every_partition_once_even_where_no_model_can_be_made(site):
-    site.land_days([0, 1, 2, 3, 5, 6, 7], x=[1.0] * 200, y=[2.0] * 200)
-    (site.home / "dagster").mkdir(parents=True)
-    (site.home / "dagster" / "dagster.yaml").write_text("telemetry: {enabled: false}")
+    site.land_days([0, 1, 2, 3, 5, 6, 7], x=None, y=None)
     launch(site, 0, 7)
     for asset in ASSETS:
         assert [event.partition for event in history(site, asset)] == [key(day) for day in range(8)]
     statuses = fact(site, "scores", "status")
-    assert [statuses[key(day)] for day in (0, 4, 7)] == ["warming_up", "no rows", site.statuses()[key(7)]]
+    assert [statuses[key(day)] for day in (0, 4, 7)] == ["warming_up", "no rows", "blocked"]
 
 
 def test_a_scheduled_run_goes_beyond_the_partitions_that_were_loaded(site):
@@ -144,3 +145,15 @@ def test_a_scheduled_run_goes_beyond_the_partitions_that_were_loaded(site):
         request = definitions.resolve_schedule_def("m_schedule")(dg.build_schedule_context(instance))
         definitions.resolve_job_def("m_job").execute_in_process(instance=instance, tags=request.tags)
     assert [event.partition for event in history(site, "scores")] == [key(day) for day in range(9)]
+
+
+def test_a_failed_run_says_why_without_the_databases_password(site):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"postgresql://reader:hunter2@127.0.0.1:{deaf.getsockname()[1]}/shop"
+        site.configure(source={"database": url, "table": "orders"}, start=key(0))
+        with pytest.raises(dg.Failure, match="Connection refused"):
+            launch(site, 0, 1)
+    stored = b"".join(path.read_bytes() for path in site.home.rglob("*") if path.is_file())
+    assert b"Connection refused" in stored
+    assert b"hunter2" not in stored
