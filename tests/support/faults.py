@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,11 +88,17 @@ def _be_command(line, notes, signalled, file_size):
     sys.argv, start = line, time.process_time()
     if signalled:
         threading.Thread(target=_signal, args=(notes, signalled[0], start + signalled[1]), daemon=True).start()
-    try:
-        main()
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        (notes / "cpu").write_text(str(time.process_time() - start))
+    threading.Thread(target=_note_cpu, args=(notes, start), daemon=True).start()
+    main()
+
+
+def _note_cpu(notes, start):
+    # All along, as the command ends without unwinding.
+    note = os.open(notes / "cpu", os.O_WRONLY | os.O_CREAT)
+    while True:
+        with suppress(OSError):
+            os.pwrite(note, b"%10.3f" % (time.process_time() - start), 0)
+        time.sleep(0.02)
 
 
 def _signal(notes, number, cpu_time):
@@ -176,7 +182,7 @@ class Scenario:
             succeed(self.site, "run")
         self.new, self.told = seen_by_a_client(self.site), told_to_dagster(self.site)
         assert len(self.told[0]) == len(ASSETS) * (DAYS + is_repair) == len(ASSETS) * len(self.told[1])
-        assert self.new["anomalies"] and self.new != self.old
+        assert self.cpu_seconds and self.new["anomalies"] and self.new != self.old
 
     def reset(self, mount=None):
         """Put the home folder back. `mount` is a context to enter while it is empty."""
