@@ -1,7 +1,7 @@
 """How often normal rows score high: a generalised Pareto tail."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,16 +9,23 @@ from oddlot.detectors.arrays import Floats
 from oddlot.detectors.evidence import MIN_TOP, Ranking
 from oddlot.detectors.stored import Stored
 
+_CLEARLY_HEAVY = 0.2
+_FEWEST_FOR_SHAPE = 24
+
 
 @dataclass(frozen=True)
 class Tail(Stored):
-    """A share `share` of normal rows exceed `start`, by amounts with this shape and scale."""
+    """A share `share` of normal rows exceed `start`, by amounts with this shape and scale.
+
+    Past an excess of `horizon` scales, the tail stops flattening and goes on as an exponential one.
+    """
 
     start: float
     share: float
     shape: float
     scale: float
     rows: int
+    horizon: float = math.inf
 
     @staticmethod
     def fit(normal: Ranking, rows: float) -> "Tail":
@@ -36,37 +43,57 @@ class Tail(Stored):
         return (1 + self.shape) / math.sqrt(self.rows)
 
     def cautious(self) -> "Tail":
-        """Heavier by about the error of the fit, since it will be read far beyond the data."""
-        shape = self.shape + min(self.shape, 1.5 * self.shape_error)
-        return Tail(self.start, self.share, shape, self.scale * (1 + 1 / math.sqrt(self.rows)), self.rows)
+        """Heavier by about the error of the fit, but only if it is clearly heavy: noise must not hide gross rows."""
+        noise = 1 / math.sqrt(self.rows)
+        sure = max(self.shape - noise / 2, 0)
+        shape = min(sure + 2 * max(sure - _CLEARLY_HEAVY, 0), self.shape + 1.5 * self.shape_error)
+        return replace(self, shape=shape, scale=self.scale * (1 + noise) * (1 + max(self.shape - shape, 0)))
+
+    def within_sight(self) -> "Tail":
+        """A mild or doubtful shape holds only as far out as the top three rows: beyond, it would excuse any score."""
+        if self.shape - 4 * self.shape_error > 2 * _CLEARLY_HEAVY:
+            return self
+        return replace(self, horizon=self._excess(math.log(max(self.rows / 3, 1))))
 
     def nats(self, scores: Floats) -> Floats:
         """-log of the share of the tail that lies beyond each score."""
         excess = np.maximum(scores - self.start, 0) / self.scale
-        return np.log1p(self.shape * excess) / self.shape if self.shape else excess
+        if not self.shape:
+            return excess
+        nats = np.log1p(self.shape * np.minimum(excess, self.horizon)) / self.shape
+        if self.horizon == math.inf:
+            return nats
+        return nats + np.maximum(excess - self.horizon, 0) / (1 + self.shape * self.horizon)
 
     def chance(self, scores: Floats) -> Floats:
         return np.where(scores <= self.start, 1.0, self.share * np.exp(-self.nats(scores)))
 
     def level(self, share: float) -> float:
         """The score that this share of normal rows exceed."""
-        nats = max(math.log(self.share / share), 0)
-        return self.start + self.scale * (math.expm1(self.shape * nats) / self.shape if self.shape else nats)
+        return self.start + self.scale * self._excess(max(math.log(self.share / share), 0))
+
+    def _excess(self, nats: float) -> float:
+        return math.expm1(min(self.shape * nats, 700)) / self.shape if self.shape else nats
 
 
-def broad_tail(normal: Ranking) -> Tail:
-    return _steady_tail(normal, min(max(0.1 * normal.rows, 10), MIN_TOP))
+def broad_tail(normal: Ranking, fewest: int = 10) -> Tail:
+    return _steady_tail(normal, min(max(0.1 * normal.rows, fewest), MIN_TOP))
 
 
 def cautious_tail(normal: Ranking) -> Tail:
+    """The tail by which single rows are judged to be beyond chance."""
+    return _best_tail(normal).cautious().within_sight()
+
+
+def _best_tail(normal: Ranking) -> Tail:
     """The broad tail, unless it misses the highest scores badly: then that of the very top."""
-    broad = broad_tail(normal)
+    broad = broad_tail(normal, _FEWEST_FOR_SHAPE)
     expected_in_top_three = normal.rows * broad.cautious().chance(normal.scores[:3])[-1]
     if 0.3 < expected_in_top_three < 9:
-        return broad.cautious()
+        return broad
     narrow = _steady_tail(normal, broad.rows / 8)
     fits_better = narrow.rows >= 50 and (narrow.shape > broad.shape) == (expected_in_top_three < 3)
-    return (narrow if fits_better else broad).cautious()
+    return narrow if fits_better else broad
 
 
 def _steady_tail(normal: Ranking, rows: float) -> Tail:

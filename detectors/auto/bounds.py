@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats
+from oddlot.detectors.arrays import Flags, Floats
 from oddlot.detectors.scorer import Training
 from oddlot.detectors.stored import Stored
 
@@ -20,6 +20,7 @@ class Bounds(Stored):
     edges: Floats
     margins: Floats
     nats: float  # at one margin out
+    light: Flags  # features that reach no farther than Gaussian ones would
 
     @staticmethod
     def learn(training: Training, wander: Floats) -> "Bounds":
@@ -33,23 +34,29 @@ class Bounds(Stored):
                 (np.array([moments.low, moments.high]) - moments.centre) / moments.spread,
                 _margins(training),
             )
+        light = np.abs(edges).max(axis=0) < math.sqrt(2 * math.log(training.rows)) + 0.7
+        light &= [not transform for transform in training.transforms]
         edges = np.where(moments.constant, [[-np.inf], [np.inf]], edges)
-        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + wander), math.log(training.rows))
+        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + wander), math.log(training.rows), light)
 
     def excess(self, z: Floats) -> Floats:
         """In margins, for each feature."""
         below, above = (self.edges[0] - z) / self.margins[0], (z - self.edges[1]) / self.margins[1]
         return np.asarray(np.maximum(below, above).clip(0))
 
-    def greatest_excess(self, z: Floats) -> Floats:
-        excess = np.zeros(len(z))
+    def greatest(self, z: Floats) -> tuple[Floats, Floats]:
+        """Each row's greatest excess, and its greatest surprise in nats."""
+        excess, surprise = np.zeros((2, len(z)))
         rows = np.flatnonzero(((z < self.edges[0]) | (z > self.edges[1])).any(axis=1))
-        excess[rows] = self.excess(z[rows]).max(axis=1)
-        return excess
+        beyond = self.excess(z[rows])
+        excess[rows], surprise[rows] = beyond.max(axis=1), self._surprise(beyond).max(axis=1)
+        return excess, surprise
 
-    def surprise(self, excess: Floats) -> Floats:
-        """Past one margin it grows as slowly as a heavy tail thins out."""
-        return self.nats * np.minimum(excess, 1) + _TAIL_INDEX * np.log(np.maximum(excess, 1))
+    def _surprise(self, excess: Floats) -> Floats:
+        """Past one margin it grows as fast as the feature's tail thins out: a Gaussian one, or a heavy one."""
+        far = np.maximum(excess, 1)
+        growth = np.where(self.light, self.nats * (far**2 - 1), _TAIL_INDEX * np.log(far))
+        return np.asarray(self.nats * np.minimum(excess, 1) + growth)
 
 
 def _margins(training: Training) -> Floats:

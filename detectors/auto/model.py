@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from oddlot.detectors.arrays import Floats, ratio, row_sums
 from oddlot.detectors.auto.novelty import Measures, Novelty
@@ -62,6 +63,11 @@ class AutoModel(PointModel):
         shares[:, : learned.shape[1]] += ratio(learned, row_sums(learned)[:, None])
         return shares
 
+    def chance(self, scores: ArrayLike) -> Floats:
+        """Novelty is itself an estimate in nats, from other rows. The more cautious of the two holds."""
+        chance = super().chance(scores)
+        return chance if self.lesson else np.maximum(chance, np.exp(-np.asarray(scores, dtype=float)))
+
     def evidence(self, batch: Batch, totals: Totals) -> Evidence:
         """Novelty scores; and, where there are labels to learn from, the rows themselves."""
         scores = self.in_blocks(batch.table, self._novelty)
@@ -94,6 +100,8 @@ class AutoModel(PointModel):
 
 @dataclass(frozen=True)
 class Auto(PointDetector):
+    algorithm: ClassVar[int] = 2
+
     transform: str | Mapping[str, str] = field(default="auto", kw_only=True)
 
     def learn(self, training: Training) -> Novelty:

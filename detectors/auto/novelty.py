@@ -21,6 +21,7 @@ from oddlot.detectors.whitening import Whitening
 
 CALIBRATION_ROWS = 2048
 _GLOBAL_WEIGHT = 0.25
+_ROWS_TO_SHOW_A_TAIL = 50
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Measures:
     distances: Floats
     residuals: Floats | None
     excess: Floats
+    excess_nats: Floats
 
     @property
     def blend(self) -> Floats:
@@ -71,8 +73,9 @@ class Novelty(Scorer):
         units = np.where(units > 0, units, 1.0)
         blend = replace(measures, distances=measures.distances / units).blend
         tail = broad_tail(Ranking.of(blend, np.zeros(len(blend), np.int8), np.ones(len(blend))))
-        # Only a clearly heavy tail may compress high scores, and few rows cannot show a very short one.
-        shape, scale = max(tail.shape - 2 * tail.shape_error, 0), max(tail.scale, 1 / tail.rows, 0.02)
+        # Only a clearly heavy tail may compress high scores, but few rows cannot show a light or a very short one.
+        shape = max(tail.shape - 2 * tail.shape_error, 0.5 * (1 - tail.rows / _ROWS_TO_SHOW_A_TAIL), 0)
+        scale = max(tail.scale, 1 / tail.rows, 0.02)
         return replace(self, units=units, tail=replace(tail, start=max(tail.start, 1e-9), shape=shape, scale=scale))
 
     @property
@@ -86,12 +89,12 @@ class Novelty(Scorer):
             residuals, nearness, sparseness = self.prototypes.compare(z)
             plain, white = row_sums(residuals**2), self.whitening.squared_distances(residuals)
             distances += [np.sqrt(np.sqrt(plain * white) * nearness) / sparseness, nearness, plain, white]
-        return Measures(z, np.array(distances).T / self.units, residuals, self.bounds.greatest_excess(points.z))
+        return Measures(z, np.array(distances).T / self.units, residuals, *self.bounds.greatest(points.z))
 
     def nats(self, measures: Measures) -> Floats:
         blend, tail = measures.blend, self.tail
         bulk = -math.log(tail.share) * np.minimum(blend / tail.start, 1)
-        return np.maximum(bulk + tail.nats(blend), self.bounds.surprise(measures.excess))
+        return np.maximum(bulk + tail.nats(blend), measures.excess_nats)
 
     def score(self, points: Points) -> Floats:
         return self.nats(self.measure(points))

@@ -58,7 +58,7 @@ def test_a_rare_flag_does_not_blunt_the_other_features():
     train, validation = (np.c_[normal(20_000, seed, 3), rng.random(20_000) < 0.02] for seed in (0, 1))
     model = build_detector("auto", {}).fit(train).tune(validation)
     assert model.predict([[0, 0, 0, 1], [7, 0, 0, 0]]).tolist() == [False, True]
-    assert model.chance(model.score([[15, 0, 0, 0]])) < 1e-5
+    assert model.chance(model.score([[15, 0, 0, 0]])) < 1e-9
 
 
 def test_training_rows_score_like_new_rows():
