@@ -44,7 +44,9 @@ class History:
         """The usual range of each column of (partitions, statistics), and the slack that its width earns."""
         ordered = np.sort(values, axis=0)
         low, high = ordered[len(values) // 4], ordered[-1 - len(values) // 4]
-        slack = (high - low) * (4 + 60 / len(values) ** 2) * self.tolerance
+        outer = len(values) // 10 if len(values) >= 10 else len(values) // 4
+        width = np.maximum(high - low, (ordered[-1 - outer] - ordered[outer]) / 2)
+        slack = width * (4 + 60 / len(values) ** 2) * self.tolerance
         if self.same_phase:
             seasonal = values[list(self.same_phase)]
             low, high = np.minimum(low, seasonal.max(axis=0)), np.maximum(high, seasonal.min(axis=0))
@@ -117,26 +119,32 @@ def _median(values: Floats) -> Floats:
     return middle
 
 
+def _scale(table: Floats) -> float:
+    """A column's natural unit: its spread on a livelier partition, and at least its resolution."""
+    spread, deviation = np.sort(table[:, 1:3], axis=0)[-1 - len(table) // 4]
+    steps = np.diff(np.sort(table[:, 3:], axis=None))
+    # Coarse readings sit on one value for days, and then move by a whole step.
+    resolution = min(steps[steps > 0].min(initial=np.inf), 3 * deviation)
+    return float(max(spread, resolution) or table[:, 2].max() or 1e-9 * max(abs(table[0, 0]), 1))
+
+
 def _numbers(name: str, column: ColumnProfile, past: list[ColumnProfile], history: History) -> Iterator[Bound]:
     table = np.array([[each.mean, each.spread, each.deviation, *each.quantiles] for each in [*past, column]])
-    typical = _median(table[:-1])
-    curve, noise = typical[3:], 6 / np.sqrt(column.sampled)
-    # A column that is nearly always one value has no winsorised spread; a constant one has none at all.
-    scale = typical[1] or table[:-1, 2].max() or 1e-9 * max(abs(typical[0]), 1)
+    curve, scale, noise = _median(table[:-1])[3:], _scale(table[:-1]), 6 / np.sqrt(column.sampled)
     table[:, 2] = np.abs(table[:, 3:] - curve).mean(axis=1) / scale
     observed, (low, high, slack) = table[-1].tolist(), history.usual(table[:-1])
-    allowance = 0.5 * history.tolerance + noise
+    allowance = history.tolerance + noise
     least, most = (low - slack - allowance * scale).tolist(), (high + slack + allowance * scale).tolist()
     yield Bound("mean", name, observed[0], least[0], most[0])
-    factor = 2**history.tolerance * np.exp(noise)
+    factor = 2.5**history.tolerance * np.exp(noise)
     # Ties at the winsorising quantile can take all the spread away.
     narrowest = max(0, low[1] - slack[1]) / factor if curve[3] < curve[-4] else 0
     yield Bound("spread", name, observed[1], narrowest, max(high[1], scale) * factor + slack[1])
     for expectation, at in CHECKED_QUANTILES.items():
-        # A quantile of steps jumps to its neighbour by chance.
-        step = curve[min(at + 3, len(LEVELS) - 1)] - curve[max(at - 3, 0)]
-        yield Bound(expectation, name, observed[3 + at], least[3 + at] - step, most[3 + at] + step)
-    yield Bound("distance", name, observed[2], 0, high[2] + slack[2] + allowance)
+        # A quantile moves with the mean, and one of steps jumps to its neighbour by chance.
+        room = slack[0] + scale + curve[min(at + 3, len(LEVELS) - 1)] - curve[max(at - 3, 0)]
+        yield Bound(expectation, name, observed[3 + at], least[3 + at] - room, most[3 + at] + room)
+    yield Bound("distance", name, observed[2], 0, high[2] + slack[2] + slack[0] / scale + allowance)
 
 
 def _categories(name: str, column: ColumnProfile, past: list[ColumnProfile], history: History) -> Iterator[Bound]:

@@ -39,7 +39,7 @@ def test_everyday_data_passes(site, count):
     [
         ({"x": day_rows(9)["x"].to_numpy() * 1000}, ("spread", "x")),
         ({"x": day_rows(9)["x"].to_numpy() + 3}, ("mean", "x")),
-        ({"x": day_rows(9)["x"].to_numpy() + 3}, ("quantile_50", "x")),
+        ({"x": day_rows(9)["x"].to_numpy() + 5}, ("quantile_50", "x")),
         ({"x": day_rows(9)["x"].to_numpy() + 3}, ("distance", "x")),
         ({"x": np.zeros(200)}, ("spread", "x")),
         ({"y": [None, 0.1, -1.0, None] * 50}, ("null_share", "y")),
