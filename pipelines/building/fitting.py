@@ -11,9 +11,10 @@ from oddlot.detectors.summary import Summary
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.waves import Reading, reading_of, waves
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.steps.fit import fit, prepare, summarise
+from oddlot.pipelines.steps.fit import MOST_SEGMENTS, fit, has_too_many_segments, prepare, summarise
 from oddlot.pipelines.steps.rows import Kinds, Part, only
 from oddlot.warehouse.digest import digest
+from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.ledger import Changes
 from oddlot.warehouse.records import StoredSummary
 
@@ -22,6 +23,8 @@ def fit_models(build: Build, wanted: Iterable[ModelPlan], *, force: bool = False
     plans = {plan.fit_id: plan for plan in wanted if force or plan.fit_id not in build.state.fits}
     due = [plan for plan in plans.values() if plan.fit_id not in build.failures]
     summaries, changes, done = _Summaries(build, force), Changes(), 0
+    if due and build.monitor.segment:
+        _refuse_too_many_segments(build, due[-1])
     for wave in waves(due):
         prepared = _prepare(build, wave)
         gathered = summaries.gather(prepared)
@@ -36,6 +39,14 @@ def fit_models(build: Build, wanted: Iterable[ModelPlan], *, force: bool = False
         build.progress("fit", done, len(due))
     summaries.keep_newest(changes)
     build.state.commit(changes)
+
+
+def _refuse_too_many_segments(build: Build, plan: ModelPlan) -> None:
+    if any(build.workers.map(partial(has_too_many_segments, build.store, build.monitor.segment), [plan.train])):
+        raise OddlotError(
+            f"`segment` makes more than {MOST_SEGMENTS:,} groups in one training window, which is the limit. "
+            "Choose a coarser column; an identifier has too few rows for a baseline of its own."
+        )
 
 
 def _prepare(build: Build, wave: list[ModelPlan]) -> list[tuple[ModelPlan, Preparation]]:

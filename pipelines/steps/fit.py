@@ -14,13 +14,15 @@ from oddlot.detectors.kinds import load_model
 from oddlot.detectors.summary import Summary
 from oddlot.pipelines.steps.rows import UNKNOWN, Kinds, Part, as_batch, read_part
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.hashing import hash_rows
 from oddlot.warehouse.records import StoredFit
 from oddlot.warehouse.store import Store
 
 SAMPLE_ROWS = 8192
+MOST_SEGMENTS = 100_000
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _sample(store: Store, file: str) -> pa.Table:
     return store.read(file)
 
@@ -28,6 +30,15 @@ def _sample(store: Store, file: str) -> pa.Table:
 @lru_cache(maxsize=32)
 def stored_model(store: Store, file: str) -> Model:
     return load_model(store.read_text(file))
+
+
+def has_too_many_segments(store: Store, columns: Sequence[str], parts: Sequence[Part]) -> bool:
+    seen = np.zeros(0, np.uint64)
+    for part in parts:
+        for table in store.batches(part.partition.file or "", columns):
+            if len(seen := np.union1d(seen, hash_rows(table))) > MOST_SEGMENTS:
+                return True
+    return False
 
 
 def prepare(store: Store, detector: Detector, task: tuple[Sequence[Part], Kinds]) -> Preparation | DetectorError:
