@@ -23,7 +23,8 @@ def agreement(folder: Path) -> str:
             database.execute(f"ATTACH {literal(str(folder / name / 'warehouse.duckdb'))} AS {name} (READ_ONLY)")
         query = (
             "SELECT count(*), max(abs(score + log_p)), count_if(a.is_anomaly), count_if(b.is_anomaly), "
-            "count_if(score IS NULL OR log_p IS NULL) FROM theirs.scored a FULL JOIN ours.bench.scores b ON id = row_key::BIGINT"
+            "count_if(score IS NULL OR log_p IS NULL) "
+            "FROM theirs.scored a FULL JOIN ours.bench.scores b ON id = row_key::BIGINT"
         )
         ((rows, difference, theirs, ours, unmatched),) = database.execute(query).fetchall()
     if unmatched or difference > 1e-6:

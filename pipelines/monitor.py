@@ -79,7 +79,7 @@ class Monitor(Section):
 
     tolerance: float = Field(1.0, gt=0)
     expectations: tuple[Expectation, ...] = ()
-    alert_on: dict[str, AlertRule] = {}
+    alert_on: dict[str, AlertRule] = Field(default_factory=dict)
     webhook: Webhook = Webhook()
 
     @field_validator("detector_settings", mode="before")

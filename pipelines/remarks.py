@@ -53,7 +53,7 @@ def standing_remarks(build: Build) -> Iterator[str]:
     if counts["late"]:
         yield f"The source has gone quiet: no rows since {key(plan.within(None)[-1])}."
     if counts["out_of_range"] and not (build.monitor.start or build.monitor.end):
-        yield f"{counts['out_of_range']} partitions lie far from all other rows and are not scored; `oddlot status` lists them."
+        yield f"{counts['out_of_range']} stray partitions, far from all other rows, are not scored."
     found = {label for partition in build.state.partitions.values() for label in partition.found_labels}
     if lost := sum(bool(label.row_key) and label.label_id not in found for label in build.state.labels.values()):
         yield f"{lost:,} labels name rows that are gone; they are kept in {build.monitor.name}.labels."

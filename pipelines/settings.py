@@ -115,7 +115,7 @@ class AlertRule(Section):
 
 
 class Webhook(Section):
-    url_env: str = Field("ODDLOT_WEBHOOK_URL", pattern=r"^[A-Za-z_]\w*$")
+    url_env: str = Field(default="ODDLOT_WEBHOOK_URL", pattern=r"^[A-Za-z_]\w*$")
     format: Literal["json", "slack"] = "json"
 
 

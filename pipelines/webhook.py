@@ -60,4 +60,5 @@ def _line(event: Event) -> str:
     if event["type"] == "validation":
         return f"• {event['partition_key']} failed validation ({event['outcome']}): {event['reason']}"
     where = f" in {event['segment']}" if event["segment"] else ""
-    return f"• incident {event['incident_id']}{where}, {event['row_count']:,} rows from {event['started_at']}: {event['reason']}"
+    extent = f"{event['row_count']:,} rows from {event['started_at']}"
+    return f"• incident {event['incident_id']}{where}, {extent}: {event['reason']}"

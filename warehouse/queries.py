@@ -28,7 +28,8 @@ class Incident:
 def _incidents(connection: Connection, monitor: str, condition: str) -> list[Incident]:
     rows = connection.execute(
         "SELECT incident_id, segment, row_count, peak_score, evidence, reason, partition_key, "
-        f"epoch_us(started_at), epoch_us(ended_at) FROM {identifier(monitor)}.incidents WHERE {condition} ORDER BY started_at"
+        f"epoch_us(started_at), epoch_us(ended_at) FROM {identifier(monitor)}.incidents "
+        f"WHERE {condition} ORDER BY started_at"
     ).fetchall()
     return [Incident(*row[:-2], started_at=moment(row[-2]), ended_at=moment(row[-1])) for row in rows]  # type: ignore[misc]
 

@@ -69,7 +69,8 @@ class _Summaries:
         self._newest: list[str] = []
 
     def gather(self, prepared: list[tuple[ModelPlan, Preparation]]) -> dict[str, list[Summary | DetectorError]]:
-        build, keys = self._build, defaultdict(list)
+        build = self._build
+        keys: dict[str, list[str]] = defaultdict(list)
         earlier, self._held, self._newest = self._held, {}, []
         tasks: dict[Reading, tuple[Part, dict[str, tuple[Preparation, Kinds]]]] = {}
         build.load_profiles(part.partition.ordinal for plan, _ in prepared for part in plan.train)

@@ -12,6 +12,7 @@ from oddlot.pipelines.steps.ingest import Ingested, IngestTask, column_names, in
 from oddlot.pipelines.steps.layout import Layout
 from oddlot.warehouse import records
 from oddlot.warehouse.columns import kinds_in
+from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.ledger import Changes
 from oddlot.warehouse.records import Piece, Replaced, Source, StoredProfile
@@ -79,8 +80,7 @@ def _touches(build: Build, file: SourceFile, scope: range | None) -> bool:
 
 
 def _database_identity(build: Build) -> str:
-    source = build.monitor.origin
-    return f"{build.monitor.reading_digest} {build.monitor.start} {getattr(source, 'table', '')} {getattr(source, 'query', '')}"
+    return digest(build.monitor.reading_digest, build.monitor.start, repr(build.monitor.origin))
 
 
 def _database_range(build: Build, scope: range | None) -> tuple[datetime | None, datetime | None]:

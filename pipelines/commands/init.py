@@ -26,9 +26,9 @@ def init(
     sheet: flags.SheetOption = None,
 ) -> None:
     """Write a commented oddlot.yaml that fits the source."""
-    from oddlot.pipelines.first_config import guesses, refuse_existing, write_config
-    from oddlot.pipelines.loading import as_source
-    from oddlot.pipelines.proposal import propose
+    from oddlot.pipelines.first_look.first_config import guesses, refuse_existing, write_config
+    from oddlot.pipelines.first_look.loading import as_source
+    from oddlot.pipelines.first_look.proposal import propose
     from oddlot.warehouse.sources import ReadOptions
 
     refuse_existing(config)

@@ -35,9 +35,9 @@ def scan(
     sheet: flags.SheetOption = None,
 ) -> None:
     """Print the odd rows of one table, strangest first, with reasons."""
-    from oddlot.pipelines.findings import findings, remarks
-    from oddlot.pipelines.loading import STANDARD_INPUT, as_source, load_table
-    from oddlot.pipelines.scanning import scan_table
+    from oddlot.pipelines.first_look.findings import findings, remarks
+    from oddlot.pipelines.first_look.loading import STANDARD_INPUT, as_source, load_table
+    from oddlot.pipelines.first_look.scanning import scan_table
     from oddlot.warehouse.export import export_rows
     from oddlot.warehouse.sources import ReadOptions
 

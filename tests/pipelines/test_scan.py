@@ -6,7 +6,7 @@ import pytest
 from pyarrow import csv, parquet
 
 from oddlot.pipelines.commands.scan import scan
-from oddlot.pipelines.scanning import scan_table
+from oddlot.pipelines.first_look.scanning import scan_table
 from oddlot.warehouse.errors import OddlotError
 from support.commands import invoke
 from support.shared import shared_path

@@ -44,7 +44,8 @@ def test_day_d_is_fitted_on_d_minus_35_to_8_and_tuned_on_the_next_7(site):
     site.configure(train=28, validate=7)
     site.land_days(38, count=40).build()
     used = site.rows(
-        f"SELECT role, l.partition_key FROM lineage l JOIN partitions p USING (model_id) WHERE p.partition_key = '{key(37)}' ORDER BY 2"
+        f"SELECT role, l.partition_key FROM lineage l JOIN partitions p USING (model_id) "
+        f"WHERE p.partition_key = '{key(37)}' ORDER BY 2"
     )
     assert used == [("train", key(day)) for day in range(2, 30)] + [("validate", key(day)) for day in range(30, 37)]
     assert list(site.statuses().values()) == ["warming_up"] * 35 + ["scored"] * 3
@@ -139,6 +140,7 @@ def test_users_names_and_values_stay_text(site):
         rows = day_rows(day, **{name: pa.repeat(value, 200) for name, value in odd.items()})
         site.land(f"{day}.parquet", with_values(rows, "x", [5], 30 if day == 6 else 0))
     site.build()
-    query = """SELECT source_score, source_Reason, source_row_key, "a""b; c", "größe 大", c0 FROM anomalies WHERE row_key = '6000005'"""
+    columns = 'source_score, source_Reason, source_row_key, "a""b; c", "größe 大", c0'
+    query = f"SELECT {columns} FROM anomalies WHERE row_key = '6000005'"
     assert site.rows(query) == [tuple(odd.values())]
     assert site.rows("SELECT DISTINCT score, source_row_key FROM raw") == [(1.5, "mine")]

@@ -1,0 +1,1 @@
+"""What `scan` and `init` do with a table that has no config yet."""
