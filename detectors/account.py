@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
 
 MAX_CONTRIBUTIONS = 10
 
 
-@dataclass(frozen=True)
-class Contribution:
+class Contribution(NamedTuple):
     """One feature's part in a score, in original units. `named` says that the reason mentions it."""
 
     feature: str
@@ -44,8 +45,12 @@ def show_number(value: float, width: float = 0.0) -> str:
 def describe_number(feature: str, value: float | None, low: float, high: float) -> str:
     width = high - low or abs((value or 0) - low)
     shown = "missing" if value is None else show_number(value, width)
-    usual = show_number(low, width) if low == high else f"{show_number(low, width)} to {show_number(high, width)}"
-    return f"{feature} is {shown} (usually {usual})"
+    return f"{feature} is {shown} (usually {_show_range(low, high, width)})"
+
+
+@lru_cache(1024)  # rows share their usual ranges
+def _show_range(low: float, high: float, width: float) -> str:
+    return show_number(low, width) if low == high else f"{show_number(low, width)} to {show_number(high, width)}"
 
 
 def describe_category(feature: str, value: str | None, share: float) -> str:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, SupportsFloat
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,8 @@ from oddlot.detectors.epsilon import Policy, Tuning, choose_threshold
 from oddlot.detectors.errors import DetectorError, SettingError, suggestion
 from oddlot.detectors.evidence import Evidence, Ranking, Totals
 from oddlot.detectors.grouping import Grouping
-from oddlot.detectors.inputs import as_batch
+from oddlot.detectors.inputs import as_batch, as_table
+from oddlot.detectors.packed import column_names, is_packed
 from oddlot.detectors.stored import Stored
 from oddlot.detectors.summary import Summary
 from oddlot.detectors.tail import Tail
@@ -73,18 +74,23 @@ class Detector(ABC):
         transformed = () if isinstance(self.transform, str) else self.transform
         return tuple(dict.fromkeys((*(self.features or ()), *self.segment, *transformed)))
 
+    @property
+    def reads_matrix(self) -> bool:
+        """Whether every column of a bare array is just a numeric feature."""
+        return False
+
     @abstractmethod
     def prepare(self, sample: Batch) -> "Preparation":
         """Choose features, transforms and fences from a sample of the training rows."""
 
     def fit(self, rows: Any, labels: Any = None) -> "Model":
         """Fit on a NumPy array, a pandas frame or an Arrow table. Rows labelled 1 stay out."""
-        batch = as_batch(rows, labels)
+        batch = as_batch(rows, labels, packed=self.reads_matrix)
         if not len(batch):
             raise DetectorError("There are no training rows.")
-        _require(batch, (*self.required_columns, *filter(None, [self.time])))
+        _require(batch.table, (*self.required_columns, *filter(None, [self.time])))
         preparation = self.prepare(batch.sample(PREPARATION_ROWS))
-        return replace(preparation.fit(preparation.summarise(batch)), inputs=tuple(batch.table.column_names))
+        return replace(preparation.fit(preparation.summarise(batch)), inputs=column_names(batch.table))
 
 
 class Preparation(ABC):
@@ -110,7 +116,7 @@ class Model(Stored, ABC):
 
     tuning: Tuning | None = None
     tail: Tail | None = None
-    usual_limit: float = -math.inf  # a score that training rows reach; tuning trims nothing under it
+    usual_limit: SupportsFloat = -math.inf  # a score that training rows reach; tuning trims nothing under it
     inputs: tuple[str, ...] = ()  # the columns given to `Detector.fit`, which name those of a bare array
 
     @property
@@ -149,7 +155,7 @@ class Model(Stored, ABC):
         return self.cut(evidence.ranking(), policy)
 
     def cut(self, ranking: Ranking, policy: Policy) -> Self:
-        tuning, tail = choose_threshold(ranking, policy, self.usual_limit)
+        tuning, tail = choose_threshold(ranking, policy, float(self.usual_limit))
         return replace(self, tuning=tuning, tail=tail)
 
     def chance(self, scores: ArrayLike) -> Floats:
@@ -178,14 +184,18 @@ class Model(Stored, ABC):
         return [account.reason for account in self.account(batch, np.arange(len(batch)))]
 
     def _batch(self, rows: Any, labels: Any = None) -> Batch:
-        batch = as_batch(rows, labels, self.inputs or self.columns)
-        if batch is not rows:
-            _require(batch, self.columns)
-        return batch
+        return as_batch(rows if isinstance(rows, Batch) else self._table(rows), labels)
+
+    def _table(self, rows: Any, packed: bool = False) -> pa.Table:
+        table = as_table(rows, self.inputs or self.columns, packed)
+        _require(table, self.columns)
+        return table
 
 
-def _require(batch: Batch, names: Sequence[str]) -> None:
-    present = set(batch.table.column_names)
+def _require(table: pa.Table, names: Sequence[str]) -> None:
+    if is_packed(table):
+        return
+    present = set(table.column_names)
     for name in names:
         if name not in present:
             raise SettingError(name, f"The rows have no column {name!r}. {suggestion(name, present)}")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddlot.detectors.arrays import Floats, row_sums
+from oddlot.detectors.arrays import Floats, squared_lengths
 from oddlot.detectors.encoding import Encoder
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.point import PointDetector
@@ -29,13 +29,7 @@ def chi_squared_terms(observed: ArrayLike, expected: ArrayLike) -> Floats:
     expected = np.asarray(expected, dtype=float)
     if not (expected > 0).all():
         raise DetectorError("Chi-squared divides by the expected values, so they must all be positive.")
-    return _terms(np.asarray(observed, dtype=float) - expected, expected)
-
-
-def _terms(gaps: Floats, expected: Floats) -> Floats:
-    terms = gaps / expected
-    terms *= gaps
-    return terms
+    return np.asarray((np.asarray(observed, dtype=float) - expected) ** 2 / expected)
 
 
 @dataclass(frozen=True)
@@ -50,10 +44,14 @@ class ChiSquaredScorer(Scorer):
         return self.limit
 
     def score(self, points: Points) -> Floats:
-        return row_sums(self.shares(points))
+        return squared_lengths(self._residuals(points))
 
     def shares(self, points: Points) -> Floats:
-        return _terms(points.z * points.spread, np.where(points.centre > 0, points.centre, self.overall))
+        return self._residuals(points) ** 2
+
+    def _residuals(self, points: Points) -> Floats:
+        """Pearson's: (observed − expected) / √expected."""
+        return points.z * (points.spread / np.sqrt(np.where(points.centre > 0, points.centre, self.overall)))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.errors import DetectorError, SettingError, suggestion
+from oddlot.detectors.packed import column_names, is_packed
 from oddlot.detectors.reading import numbers, texts
 
 MAX_CATEGORIES = 1000
@@ -23,6 +24,8 @@ class Columns:
 
 def choose_columns(table: pa.Table, features: Sequence[str] | None, ignore: Collection[str]) -> Columns:
     """The named features, or else every column that is neither an identifier, free text nor empty."""
+    if is_packed(table):
+        return Columns(column_names(table), (), {})
     if features is None:
         names = [name for name in table.column_names if name not in ignore]
         left_out = {name: why for name in names if (why := _why_unusable(table, name))}
@@ -50,8 +53,8 @@ def _check_named(table: pa.Table, names: Sequence[str]) -> None:
 
 
 def _is_number(kind: pa.DataType) -> bool:
-    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
-    return any(test(kind) for test in tests)
+    types = pa.types
+    return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind) or types.is_null(kind))
 
 
 def _is_category(kind: pa.DataType) -> bool:
@@ -66,9 +69,9 @@ def _why_unusable(table: pa.Table, name: str) -> str | None:
     values = table[name]
     if values.null_count == len(values):
         return "empty in the training rows"
-    if _is_category(values.type):
-        return _why_not_category(texts(table, name).drop_null())
     if not _is_number(values.type):
+        if _is_category(values.type):
+            return _why_not_category(texts(table, name).drop_null())
         return "a date or time" if pa.types.is_temporal(values.type) else f"of type {values.type}"
     if _IDENTIFIER.search(name):
         return "an identifier"

@@ -28,21 +28,26 @@ class Features(Stored):
     left_out: Mapping[str, str]
     grouping: Grouping | None
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         segment = self.grouping.segment if self.grouping else ()
         return tuple(dict.fromkeys((*self.numeric, *self.categorical, *segment)))
 
+    @cached_property
+    def _curved(self) -> list[tuple[int, Transform]]:
+        return [(position, transform) for position, transform in enumerate(self.transforms) if transform]
+
     def transformed(self, values: Floats) -> Floats:
         """Transform a matrix of the numeric features, in place."""
-        for position, transform in enumerate(self.transforms):
-            if transform:
-                values[:, position] = transform.apply(values[:, position])
+        for position, transform in self._curved:
+            values[:, position] = transform.apply(values[:, position])
         return values
 
     def original(self, values: Floats) -> Floats:
-        columns = [transform.invert(part) for transform, part in zip(self.transforms, values.T, strict=True)]
-        return np.column_stack(columns) if columns else values
+        original = values.copy()
+        for position, transform in self._curved:
+            original[:, position] = transform.invert(values[:, position])
+        return original
 
     def plain(self, table: pa.Table) -> pa.Table:
         """Just these columns, in types that are the same for every batch."""
@@ -72,15 +77,12 @@ class Encoder(Stored):
     categories: tuple[Categories, ...]
     baselines: Baselines | None
 
-    @cached_property
-    def _baseline(self) -> tuple[Floats, Floats]:
-        return self.moments.centre, self.moments.spread
-
     def points(self, table: pa.Table) -> Points:
         values = self.features.transformed(numbers(table, self.features.numeric))
         if not self.moments.count.all():
             values[:, self.moments.count == 0] = np.nan  # nothing is known to compare these with
-        return Points.of(values, *(self.baselines.adjust(table, *self._baseline) if self.baselines else self._baseline))
+        overall = self.moments.centre, self.moments.spread
+        return Points.of(values, *(self.baselines.adjust(table, *overall) if self.baselines else overall))
 
     def encode(self, table: pa.Table) -> Encoded:
         points = self.points(table)

@@ -40,8 +40,8 @@ class Fences:
 
 
 def _limits(column: Floats, times: Floats | None) -> tuple[float, float]:
-    present = np.isfinite(column)
-    column, times = column[present], None if times is None else times[present]
+    if not (present := np.isfinite(column)).all():
+        column, times = column[present], None if times is None else times[present]
     if len(column) < MIN_ROWS:
         return -math.inf, math.inf
     ordered = np.sort(column)
@@ -61,6 +61,7 @@ def _upper_limit(ordered: Floats, column: Floats, times: Floats | None) -> float
     heaviness = _heaviness(above, reach)
     if times is not None and _recur(column > middle + reach, times):
         reach = _GAP * np.quantile(above[above > reach], 0.9)
+    above = above[np.searchsorted(above, reach / max(_GAP, math.exp(heaviness))) :]  # nearer rows extend nothing
     # A heavy tail leaves wide gaps among its last few rows, and those are not breaks.
     gaps = np.maximum(_GAP, np.exp(heaviness / np.maximum(np.arange(len(above))[::-1], 1)))
     reaches = np.maximum.accumulate(np.concatenate([[reach], above * gaps]))

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +57,7 @@ class Runs(View):
             oddest.setdefault(original.feature, (original, lag))
             shares.update({original.feature: part.share})
         total = shares.total() or 1
-        parts = [replace(oddest[name][0], share=share / total) for name, share in shares.most_common()]
+        parts = [oddest[name][0]._replace(share=share / total) for name, share in shares.most_common()]
         window = self.window(row)
         told = [self._describe(encoder, part, window, oddest[part.feature][1]) for part in parts if part.named]
         odd, basis = not account.reason.startswith(NOT_ODD), ", going by the trailing median" * bool(self.lens.trailing)

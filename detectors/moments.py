@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Moments(Stored):
         mean = ratio(total, count)
         centred = np.nan_to_num(values - mean) if gaps else values - mean
         low, high = np.fmin.reduce(values, axis=0, initial=np.inf), np.fmax.reduce(values, axis=0, initial=-np.inf)
-        return Moments(count, mean, np.einsum("ij,ij->j", centred, centred), low, high)
+        return Moments(count, mean, np.vecdot(centred.T, centred.T), low, high)
 
     @staticmethod
     def merge(parts: Sequence["Moments"]) -> "Moments":
@@ -41,21 +42,21 @@ class Moments(Stored):
         between = counts * (means - mean) ** 2
         return Moments(count, mean, (squares + between).sum(axis=0), lows.min(axis=0), highs.max(axis=0))
 
-    @property
+    @cached_property
     def constant(self) -> Flags:
         """True also where values differ by rounding alone."""
         return np.asarray((self.high - self.low <= 1e-15 * np.abs(self.mean)) | (self.squares == 0))
 
-    @property
+    @cached_property
     def centre(self) -> Floats:
         return np.where(self.low == self.high, self.low, self.mean)
 
-    @property
+    @cached_property
     def variance(self) -> Floats:
         """Maximum likelihood: over n, not n - 1."""
         return np.where(self.constant, 0.0, ratio(self.squares, self.count))
 
-    @property
+    @cached_property
     def spread(self) -> Floats:
         """The standard deviation; for a constant, so small that any change stands out."""
         return np.where(self.constant, CONSTANT_SPREAD * (np.abs(self.mean) + (self.mean == 0)), np.sqrt(self.variance))

@@ -4,6 +4,7 @@ A kind subclasses `PointDetector`, and its `learn` turns a `Training` into a `Sc
 """
 
 import hashlib
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.arrays import Flags, Floats, Labels, lowest
+from oddlot.detectors.arrays import Flags, Floats, Labels, kept_rows, lowest, surely_within
 from oddlot.detectors.base import PREPARATION_ROWS, Detector, Model, Preparation
 from oddlot.detectors.baselines import Baselines
 from oddlot.detectors.batch import ANOMALOUS, UNKNOWN, Batch, Memory
@@ -28,6 +29,7 @@ from oddlot.detectors.moments import Comoments, Moments
 from oddlot.detectors.point_model import PointModel, block_rows
 from oddlot.detectors.reading import instants, numbers, texts
 from oddlot.detectors.scorer import Points, Scorer, Training
+from oddlot.detectors.stored import Deferred
 from oddlot.detectors.summary import Sample, Summary
 from oddlot.detectors.trailing import MIN_ROWS
 from oddlot.detectors.transforms import choose_transforms
@@ -59,6 +61,10 @@ class PointDetector(Detector):
     def memory(self) -> Memory:
         return Memory(MIN_ROWS, self.trailing, tuple(self.segment)) if self.trailing else Memory()
 
+    @property
+    def reads_matrix(self) -> bool:
+        return self.features is None and not (self.required_columns or self.ignore or self.time or self.trailing)
+
     def prepare(self, sample: Batch) -> Preparation:
         if self.trailing:
             from oddlot.detectors.lens_model import prepare_lens  # which fits this detector again, on what is left
@@ -70,13 +76,15 @@ class PointDetector(Detector):
         chosen = choose_columns(sample.table, self.features, {*self.ignore, *self.segment, self.time or ""})
         fenced = self.trim and bool((sample.labels == UNKNOWN).any())
         reads = fenced or self.transform != "none"
-        values = numbers(sample.table, chosen.numeric)[usable] if reads else np.empty((0, len(chosen.numeric)))
+        values = (
+            kept_rows(numbers(sample.table, chosen.numeric), usable) if reads else np.empty((0, len(chosen.numeric)))
+        )
         transforms = choose_transforms(self.transform, chosen.numeric, values)
         grouping = None
         if chosen.numeric and (self.segment or self.context):
             grouping = Grouping(tuple(self.segment), tuple(dict.fromkeys(self.context)), self.time, self.timezone)
         features = Features(chosen.numeric, transforms, chosen.categorical, chosen.left_out, grouping)
-        fences = self._fences(sample.table.filter(usable), values, grouping) if fenced else None
+        fences = self._fences(_filtered(sample.table, usable), values, grouping) if fenced else None
         return PointPreparation(self, features, fences, sample)
 
     def _fences(self, table: pa.Table, values: Floats, grouping: Grouping | None) -> Fences | LocalFences:
@@ -139,10 +147,8 @@ class PointPreparation(Preparation):
         table, features, grouping = batch.table, self.features, self.features.grouping
         values = numbers(table, features.numeric)
         keep = self._trains(table, values, batch.labels)
-        if not keep.all():
-            values = np.compress(keep, values.T, axis=1).T
-            table = table.filter(keep) if grouping or features.categorical else table
-        values, cells = features.transformed(values), None
+        table = _filtered(table, keep) if grouping or features.categorical else table
+        values, cells = features.transformed(kept_rows(values, keep)), None
         if grouping:
             known = grouping.known(table)
             groups = GroupMoments.of(grouping.cells(table, known), values)
@@ -160,29 +166,38 @@ class PointPreparation(Preparation):
         encoder = Encoder(self.features, summary.count, summary.moments, summary.categories, baselines)
 
         def draw() -> tuple[Points, Floats | None]:
-            table = summary.sample.table if summary.sample else self._training_rows(PREPARATION_ROWS)
+            table = summary.sample.table if summary.sample else self._training_rows()
             if not table.num_rows:
                 raise DetectorError("Too few of the training rows are usable: nearly all are empty or infinite.")
             return encoder.points(table), instants(table, self.detector.time)
 
         training = Training(summary.count, summary.moments, summary.comoments, self.features.transforms, draw)
         model = self.detector.model(encoder, training)
-        probe = np.sort(model.in_blocks(self._training_rows(PROBE_ROWS), model.score_encoded))
-        probe = probe[~np.isnan(probe)]
-        return replace(model, usual_limit=float(probe[int(0.99 * len(probe))])) if len(probe) else model
+        probe = replace(self, sample=self.sample.take(lowest(self.sample.ranks, PROBE_ROWS)))
+        return replace(model, usual_limit=Deferred(lambda: probe._usual_limit(model)))  # only tuning reads it
 
-    def _training_rows(self, count: int) -> pa.Table:
-        """Those of the sample's `count` lowest ranks that train."""
-        rows = self.sample.take(lowest(self.sample.ranks, count))
-        keep = self._trains(rows.table, numbers(rows.table, self.features.numeric), rows.labels)
-        return rows.table if keep.all() else rows.table.filter(keep)
+    def _usual_limit(self, model: PointModel) -> float:
+        scores = np.sort(model.in_blocks(self._training_rows(), model.score_encoded))
+        scores = scores[~np.isnan(scores)]
+        return float(scores[int(0.99 * len(scores))]) if len(scores) else -math.inf
+
+    def _training_rows(self) -> pa.Table:
+        """Those of the sample that train, lowest rank first."""
+        rows = self.sample
+        if len(rows) > PREPARATION_ROWS or (rows.ranks[1:] < rows.ranks[:-1]).any():
+            rows = rows.take(lowest(rows.ranks, PREPARATION_ROWS))
+        return _filtered(rows.table, self._trains(rows.table, numbers(rows.table, self.features.numeric), rows.labels))
 
     def _trains(self, table: pa.Table, values: Floats, labels: Labels) -> Flags:
         keep: Flags = labels != ANOMALOUS
-        if not (values.min(initial=0) > -LARGEST and values.max(initial=0) < LARGEST):
+        if not surely_within(values, LARGEST):
             keep &= ~(np.abs(values) >= LARGEST).any(axis=1)
             if not self.features.categorical:
                 keep &= ~np.isnan(values).all(axis=1)
         if self.fences and (unknown := labels == UNKNOWN).any():
             keep &= ~(unknown & self.fences.outside(table, values))
         return keep
+
+
+def _filtered(table: pa.Table, keep: Flags) -> pa.Table:
+    return table if keep.all() else table.filter(keep)

@@ -2,24 +2,25 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.account import Account
-from oddlot.detectors.arrays import Floats, Positions, ratio, row_sums
+from oddlot.detectors.arrays import TILE, Floats, Positions, ratio, row_sums
 from oddlot.detectors.base import Model
 from oddlot.detectors.batch import Batch
 from oddlot.detectors.encoding import Encoded, Encoder
 from oddlot.detectors.reasons import point_accounts
 from oddlot.detectors.scorer import Scorer
 
-BLOCK_VALUES = 1 << 17
+BLOCK_VALUES = 1 << 18
 
 
 def block_rows(width: int) -> int:
     """Rows that are worked on at once, so that their numbers stay in the cache."""
-    return max(BLOCK_VALUES // max(width, 1), 2048)
+    return max(BLOCK_VALUES // max(width, 1) // TILE, 4) * TILE
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ class PointModel(Model):
 
     def parameters(self) -> pa.Table:
         return self.encoder.parameters()
+
+    def score(self, rows: Any) -> Floats:
+        if isinstance(rows, Batch):
+            return self.score_batch(rows)
+        features = self.encoder.features
+        packed = (self.inputs or self.columns) == features.numeric == self.columns and not features.grouping
+        return self.in_blocks(self._table(rows, packed), self.score_encoded)
 
     def score_batch(self, batch: Batch) -> Floats:
         return self.in_blocks(batch.table, self.score_encoded)

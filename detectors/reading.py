@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from oddlot.detectors.arrays import Floats, Positions
 from oddlot.detectors.errors import DetectorError
+from oddlot.detectors.packed import is_packed, unpack
 
 _FLOAT = pa.float64()
 
@@ -18,13 +19,11 @@ def column(table: pa.Table, name: str) -> pa.ChunkedArray:
 
 def numbers(table: pa.Table, names: Sequence[str]) -> Floats:
     """A new (rows, columns) matrix with each column contiguous, and NaN where a value is missing."""
-    matrix = np.empty((len(names), table.num_rows))
-    for target, name in zip(matrix, names, strict=True):
-        start = 0
-        for chunk in _cast(column(table, name), _FLOAT, name).chunks:
-            target[start : start + len(chunk)] = _floats(chunk)
-            start += len(chunk)
-    return matrix.T
+    if is_packed(table):
+        return unpack(table)
+    if not (names and table.num_rows):
+        return np.empty((table.num_rows, len(names)), order="F")
+    return np.asarray(_floats(table, names).to_tensor(null_to_nan=True, row_major=False))
 
 
 def texts(table: pa.Table, name: str) -> pa.Array:
@@ -33,7 +32,9 @@ def texts(table: pa.Table, name: str) -> pa.Array:
 
 def instants(table: pa.Table, time: str | None) -> Floats | None:
     """Times as numbers in some unit; None unless every row has a timestamp."""
-    times = column(table, time or "")
+    if not time:
+        return None
+    times = column(table, time)
     if not pa.types.is_timestamp(times.type) or times.null_count:
         return None
     return numbers(pa.table({"time": times.cast(pa.int64())}), ["time"])[:, 0]
@@ -50,9 +51,11 @@ def group_codes(table: pa.Table, names: Sequence[str]) -> Positions:
     return codes
 
 
-def _floats(chunk: pa.Array) -> Floats:
-    # `to_numpy` imports pandas, which takes longer than scoring a partition.
-    return np.asarray(chunk.to_numpy(zero_copy_only=False) if chunk.null_count else np.from_dlpack(chunk))
+def _floats(table: pa.Table, names: Sequence[str]) -> pa.Table:
+    positions = list(map(table.schema.get_field_index, names))
+    if min(positions) >= 0 and all(map(_FLOAT.equals, (chosen := table.select(positions)).schema.types)):
+        return chosen
+    return pa.Table.from_arrays([_cast(column(table, name), _FLOAT, name) for name in names], list(names))
 
 
 def _cast(values: pa.ChunkedArray, target: pa.DataType, name: str) -> pa.ChunkedArray:

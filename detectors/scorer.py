@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oddlot.detectors.arrays import Flags, Floats, Positions
+from oddlot.detectors.arrays import Flags, Floats, Positions, surely_within
 from oddlot.detectors.moments import Comoments, Moments
 from oddlot.detectors.stored import Stored
 from oddlot.detectors.transforms import Transform
@@ -37,7 +37,7 @@ class Points:
             z = np.subtract(values, centre, order="F")
             z /= spread
         missing = None
-        if not (z.min(initial=0) >= -Z_LIMIT and z.max(initial=0) <= Z_LIMIT):
+        if not surely_within(z, Z_LIMIT):
             if (gaps := np.isnan(z)).any():
                 z[gaps], missing = 0, gaps
             np.clip(z, -Z_LIMIT, Z_LIMIT, out=z)

@@ -105,7 +105,7 @@ class SequenceModel(Model):
         assert model.tuning
         method, threshold = model.tuning.method, model.threshold
         if method == "tail":
-            threshold = min(threshold, max(float(normal_rows(ranking, self.usual_limit).scores[0]), ODD))
+            threshold = min(threshold, max(float(normal_rows(ranking, float(self.usual_limit)).scores[0]), ODD))
         if method in ("tail", "alert_rate") and policy.use_labels:
             threshold = max(threshold, ODD)
         if threshold == model.threshold:

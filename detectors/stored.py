@@ -3,7 +3,7 @@
 import json
 import math
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from datetime import timedelta
 from importlib import import_module
@@ -38,8 +38,25 @@ class Stored:
         return value
 
 
+class Deferred:
+    """A number that is worked out when first read. It is stored, and sent to workers, as that number."""
+
+    def __init__(self, work: Callable[[], float]) -> None:
+        self._value: Callable[[], float] | float = work
+
+    def __float__(self) -> float:
+        if callable(value := self._value):
+            value = self._value = value()
+        return value
+
+    def __reduce__(self) -> tuple[type[float], tuple[float]]:
+        return float, (float(self),)
+
+
 def _encode(value: Any) -> Any:
     match value:
+        case Deferred():
+            return _encode(float(value))
         case np.generic():
             return _encode(value.item())
         case float() if not math.isfinite(value):

@@ -82,6 +82,8 @@ def check_transforms(setting: str | Mapping[str, str]) -> None:
 
 def choose_transforms(setting: str | Mapping[str, str], names: Sequence[str], values: Floats) -> tuple[Transform, ...]:
     """One transform for each column of `values`. Features that a mapping does not name get none."""
+    if setting == "none":
+        return (Transform(),) * len(names)
     if isinstance(setting, str):
         return tuple(_choose(setting, column) for column in values.T)
     for name in setting:

@@ -88,7 +88,7 @@ class AutoModel(PointModel):
         table, width = evidence.table, len(self.encoder.features.numeric)
         assert table is not None
         lesson, ranking = teach(
-            evidence, lambda rows: self._signals(self.encoder.encode(table.take(rows))), width, self.usual_limit
+            evidence, lambda rows: self._signals(self.encoder.encode(table.take(rows))), width, float(self.usual_limit)
         )
         by_labels = replace(policy, use_labels=True)
         taught, untaught = (choose_threshold(rows, by_labels, RARE)[0] for rows in (ranking, evidence.ranking()))
