@@ -10,26 +10,27 @@ from pathlib import Path
 
 from timing import ODDLOT, SAME_JOB, Cost, measure, write_config, write_workload
 
-from oddlot.warehouse.engine import connect, literal
+from oddlot.warehouse.engine import literal
 
 Costs = Iterator[tuple[str, Cost]]
 SHORT = "detector: gaussian, train: 1, validate: 1"
 
 
-def copy_days(folder: Path, columns: str, target: str, copies: int = 1) -> None:
+def copy_days(folder: Path, columns: str, target: str, copies: int = 1, options: str = "") -> None:
+    """In a process of its own, as a child's peak memory starts from its parent's."""
     rows = f"SELECT {columns} FROM read_parquet({literal(str(folder / 'days/*.parquet'))}), range({copies}) t(copy)"
-    with connect() as database:
-        database.execute(f"COPY ({rows}) TO {literal(str(folder / target))}")
+    program = "import sys; from oddlot.warehouse.engine import connect; connect().execute(sys.argv[1])"
+    measure([sys.executable, "-c", program, f"COPY ({rows}) TO {literal(str(folder / target))} {options}"], folder)
 
 
 def history(baseline: Path, root: Path) -> Costs:
     """Daily partitions from 2024 would run into the future, so each file's day becomes an hour."""
     for count in (365, 3650):
         write_workload(baseline, folder := root / str(count), 1, 1000 * (count + 1), 10, seed=1)
-        hours = "* REPLACE (TIMESTAMP '2024-01-01' + to_milliseconds(id * 3600) AS ts), id // 1000 AS file"
-        with connect() as database:
-            rows = f"SELECT {hours} FROM read_parquet({literal(str(folder / 'days/*.parquet'))})"
-            database.execute(f"COPY ({rows}) TO {literal(str(folder / 'hours'))} (FORMAT parquet, PARTITION_BY file)")
+        hours = (
+            "* EXCLUDE (copy) REPLACE (TIMESTAMP '2024-01-01' + to_milliseconds(id * 3600) AS ts), id // 1000 AS file"
+        )
+        copy_days(folder, hours, "hours", options="(FORMAT parquet, PARTITION_BY file)")
         settings = f"{SAME_JOB}, partition: hour, features: [{', '.join(f'f{i}' for i in range(10))}]"
         run = [*ODDLOT, "run", *write_config(folder, "home", settings, "hours")]
         held = (folder / f"hours/file={count}").rename(folder / "held")

@@ -61,7 +61,7 @@ class Build:
         return [source.error for source in self.state.sources.values() if source.error and source.present]
 
     def commit_inputs(self, changes: Changes) -> None:
-        """For changes that the plan rests on: rows, labels and validations."""
+        """For changes that the plan rests on: rows and labels."""
         if changes.kinds:
             self.state.commit(changes)
             self._plan = None

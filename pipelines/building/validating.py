@@ -29,7 +29,8 @@ def validate_partitions(build: Build, scope: range | None, *, force: bool = Fals
             changes.put(conclude(ordinal, stale[ordinal], checks), *checks)
             build.tally.validated.append(ordinal)
             build.progress("validate", len(build.tally.validated), len(ordinals))
-        build.commit_inputs(changes)
+        build.state.commit(changes)
+        plan.note_validations()
     build.judge.close()
     if gone := build.state.validations.keys() - set(plan.within(None)):
-        build.commit_inputs(Changes().remove(Validation, gone).remove(Check, gone))
+        build.state.commit(Changes().remove(Validation, gone).remove(Check, gone))

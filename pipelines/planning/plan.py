@@ -1,8 +1,10 @@
 """The inputs that every validation, model and score of one monitor should have, given the ledger."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import accumulate
 
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.planning.inputs import labels_by_partition, labels_digest
@@ -36,7 +38,7 @@ class Unscorable:
 
 
 class Plan:
-    """A view of one moment: make a new one after the state changes. `label_delay` hides recent labels in replays."""
+    """A view of one moment: make a new one after rows or labels change. `label_delay` hides recent labels in replays."""
 
     def __init__(self, monitor: Monitor, state: State, now: datetime, label_delay: int = 0) -> None:
         self.monitor, self.state, self._label_delay = monitor, state, label_delay
@@ -47,26 +49,39 @@ class Plan:
         self._labels = labels_by_partition(monitor, state.labels.values(), set(self.filled))
         self._shifts = [calendar.between(shift, shift)[0] for shift in monitor.accept_shift]
         self._excluded = [calendar.between(each.first, each.last) for each in monitor.exclude]
+        self._watched = [ordinal for ordinal in sorted(self.filled) if ordinal in self.span]
+        self._learnable = [o for o in self._watched if not any(o in excluded for excluded in self._excluded)]
         self._validation_inputs: dict[int, str] = {}
+        self._score_inputs: dict[tuple[int, str], str] = {}
         self._parts: dict[int, Part] = {}
-        self._models: dict[Window, ModelPlan | Unscorable] = {}
+        self._windows: dict[int, Window | None] = {}
+        self._models: dict[int, ModelPlan | Unscorable] = {}
+        self._kinds_by_layout: dict[tuple[str, ...], dict[str, str]] = {}
+        self._sound: list[int] = []
+        self.note_validations()
+
+    def note_validations(self) -> None:
+        """New validations change the plan only if they change which partitions may be learned from."""
+        outcomes = {o: outcome for o in self._watched if (outcome := self.outcome(o)) != PASSED}
+        if not self._sound or outcomes != self._failures:
+            self._failures: dict[int, str] = outcomes
+            self._sound = [ordinal for ordinal in self._learnable if ordinal not in outcomes]
+            self._sound_parts = [self.part(ordinal) for ordinal in self._sound]
+            self._models.clear()
 
     def within(self, scope: range | None) -> list[int]:
         """The watched partitions that have rows."""
-        return [o for o in sorted(self.filled) if o in self.span and (scope is None or o in scope)]
+        return self._watched[:] if scope is None else self._watched[_slice(self._watched, scope)]
 
     def with_history(self, scope: range | None) -> range | None:
         sizes = self.monitor.windows
         return scope and range(scope.start - sum(sizes) - max(sizes.train, SHORTEST_COMPARISON), scope.stop)
 
-    def is_excluded(self, ordinal: int) -> bool:
-        return any(ordinal in excluded for excluded in self._excluded)
-
     def trailing(self, ordinal: int) -> list[int]:
         """The partitions that this one's distribution is compared with."""
         reach = max(self.monitor.windows.train, SHORTEST_COMPARISON)
         first = max(ordinal - reach, floor_of(ordinal, self.span.start, self._shifts))
-        return self._learnable(range(first, ordinal))
+        return self._learnable[_slice(self._learnable, range(first, ordinal))]
 
     def validation_inputs(self, ordinal: int) -> str:
         if ordinal not in self._validation_inputs:
@@ -101,16 +116,19 @@ class Plan:
     def model_for(self, ordinal: int) -> ModelPlan | Unscorable:
         if self.outcome(ordinal) == BLOCKED:
             return Unscorable("blocked", self.state.validations[ordinal].detail)
-        window = window_of(ordinal, self.span.start, self._shifts, self.monitor.windows)
-        if window is None:
+        if ordinal not in self._windows:
+            self._windows[ordinal] = window_of(ordinal, self.span.start, self._shifts, self.monitor.windows)
+        if (window := self._windows[ordinal]) is None:
             due = max(ordinal + 1, self.span.start + self.monitor.windows.train + self.monitor.windows.validate)
             return Unscorable("warming_up", f"scoring starts at {self.monitor.calendar.key(due)}")
-        if window not in self._models:
-            self._models[window] = self._plan_model(window)
-        return self._models[window]
+        if window.anchor not in self._models:
+            self._models[window.anchor] = self._plan_model(window)
+        return self._models[window.anchor]
 
     def score_inputs(self, ordinal: int, model: ModelPlan) -> str:
-        return digest(self.part(ordinal).identity, model.model_id, self.monitor.score_digest)
+        if (key := (ordinal, model.model_id)) not in self._score_inputs:
+            self._score_inputs[key] = digest(self.part(ordinal).identity, model.model_id, self.monitor.score_digest)
+        return self._score_inputs[key]
 
     def unscored(self, scope: range | None, *, force: bool = False) -> dict[int, ModelPlan]:
         """The partitions whose scores are absent or stale, each with the model that it should have."""
@@ -127,10 +145,6 @@ class Plan:
         """Partitions that have scores and should have none."""
         watched = set(self.within(None))
         return [o for o in self.state.results if o not in watched or isinstance(self.model_for(o), Unscorable)]
-
-    def _learnable(self, ordinals: Iterable[int]) -> list[int]:
-        held = [ordinal for ordinal in ordinals if ordinal in self.filled]
-        return [ordinal for ordinal in held if not self.is_excluded(ordinal)] if self._excluded else held
 
     def _past(self, ordinal: int) -> list[Partition]:
         """Enough earlier partitions for the detector's memory, going back no further than the training window."""
@@ -160,7 +174,8 @@ class Plan:
         return ModelPlan(window, tuple(train), tuple(validate), kinds, fit_id, model_id)
 
     def _is_enough(self, train: list[Part]) -> bool:
-        return sum(part.rows - part.anomalies for part in train) >= min(10, max(2, self.monitor.windows.train // 2))
+        least = min(10, max(2, self.monitor.windows.train // 2))
+        return any(rows >= least for rows in accumulate(part.rows - part.anomalies for part in train))
 
     def _seen_from(self, window: Window, ordinal: int) -> Part:
         part = self.part(ordinal)
@@ -169,7 +184,8 @@ class Plan:
         return replace(part, labels=(), labels_digest="hidden", hides_labels=True)
 
     def _passed(self, window: Window, ordinals: range) -> list[Part]:
-        return [self._seen_from(window, o) for o in self._learnable(ordinals) if self.outcome(o) == PASSED]
+        held = _slice(self._sound, ordinals)
+        return [self._seen_from(window, o) for o in self._sound[held]] if self._label_delay else self._sound_parts[held]
 
     def _training_parts(self, window: Window) -> list[Part]:
         train = self._passed(window, window.train)
@@ -182,7 +198,8 @@ class Plan:
     def _validation_parts(self, window: Window, train: list[Part]) -> list[Part]:
         """A partition that failed validation gives only its labelled anomalies, lest it raise the threshold."""
         sound = self._passed(window, window.validate) or train[-self.monitor.windows.validate :]
-        strange = [self._seen_from(window, o) for o in self._learnable(window.validate) if self.outcome(o) == WARNED]
+        candidates = self._learnable[_slice(self._learnable, window.validate)]
+        strange = [self._seen_from(window, o) for o in candidates if self._failures.get(o) == WARNED]
         # Windows and sequences need the rows between the anomalies.
         labelled = [
             replace(part, only_anomalies=not self.monitor.detector.memory) for part in strange if part.anomalies
@@ -190,8 +207,13 @@ class Plan:
         return sorted([*sound, *labelled], key=lambda part: part.partition.ordinal)
 
     def _kinds(self, parts: list[Part]) -> dict[str, str]:
+        described = tuple(dict.fromkeys([part.partition.columns for part in reversed(parts)]))
+        if described not in self._kinds_by_layout:
+            self._kinds_by_layout[described] = self._feature_kinds(described)
+        return self._kinds_by_layout[described]
+
+    def _feature_kinds(self, described: tuple[str, ...]) -> dict[str, str]:
         """The columns of the newest partition that may be features, each as the kind that it last held."""
-        described = list(dict.fromkeys(part.partition.columns for part in reversed(parts)))
         required = self.monitor.detector.required_columns
         usual = [] if self.monitor.features else sorted(col.kinds_in(described[0]))
         names = [*required, *(name for name in usual if name not in self.monitor.bookkeeping_columns)]
@@ -204,4 +226,8 @@ class Plan:
 
 
 def _identities(parts: list[Part]) -> str:
-    return " ".join(part.identity + part.labels_digest + "!" * part.only_anomalies for part in parts)
+    return " ".join([part.identity + part.labels_digest + "!" * part.only_anomalies for part in parts])
+
+
+def _slice(ordinals: list[int], span: range) -> slice:
+    return slice(bisect_left(ordinals, span.start), bisect_left(ordinals, span.stop))

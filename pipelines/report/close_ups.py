@@ -17,6 +17,7 @@ from oddlot.warehouse.digest import digest
 
 # One refresh reads no more rows than this; the next goes on where it stopped.
 ROW_BUDGET = 10_000_000
+MOST_ROWS_HELD = 2_000_000
 LEAST_COST = 50_000
 SELF_SUFFICIENT_ROWS = 5_000
 FARTHEST_BEYOND_USUAL = 1e6
@@ -81,10 +82,12 @@ def _make(
     requests = {request.row_key: request for request in wanted}
     accounts = list(row_accounts(build, ordinals[partition], list(requests)))
     leading = [told.contributions[0].feature for told in accounts if told.contributions]
-    neighbourhood = Neighbourhood(subject, files, only(json.loads(model.columns), [*subject.groups, *leading]))
+    kinds = only(json.loads(model.columns), [*subject.groups, *leading])
+    is_small = build.plan.filled[ordinals[partition]].rows <= MOST_ROWS_HELD
+    neighbourhood = Neighbourhood(subject, files, kinds) if is_small else None
     for told in accounts:
         request, parts, around = requests[told.row_key], told.contributions, None
-        if told.account and parts and not request.borrows:
+        if neighbourhood and told.account and parts and not request.borrows:
             around = neighbourhood.around(told.row, parts[0], _longest(request.span, told.account.span))
         yield request.memo_key, CloseUp(told.label, [_line(part) for part in parts], around)
 
