@@ -89,11 +89,22 @@ def read_verdicts(path: str, monitor: Monitor, default: bool | None) -> list[Ver
                 f"{path} has no `label` column; add one, or say `anomalous` or `normal` for all its rows."
             )
         for line, row in zip(chunk.lines, chunk.rows.to_pylist(), strict=True):
-            if (label := row.get("label") if default is None else default) is None:
+            if (label := default if row.get("label") is None else row["label"]) is None:
                 continue
+            if default not in (None, bool(label)):
+                raise OddlotError(f"{path}, line {line}: its label is not the verdict given; leave the verdict out.")
             key, *others = (row.get(name) for name in TARGET_COLUMNS)
             verdict = Verdict(bool(label), key or row.get(own_key), *others)
             if not (verdict.row_key or verdict.incident_id or verdict.first):
                 raise OddlotError(f"{path}, line {line}: give a `row_key`, an `incident_id`, or `from` and `to`.")
+            if verdict.first and not (verdict.row_key or verdict.incident_id):
+                _check_times(monitor, verdict.first, verdict.last or verdict.first, f"{path}, line {line}")
             verdicts.append(verdict)
     return verdicts
+
+
+def _check_times(monitor: Monitor, first: str, last: str, place: str) -> None:
+    try:
+        period_between(monitor.calendar, first, last)
+    except OddlotError as error:
+        raise OddlotError(f"{place}: {error}") from None

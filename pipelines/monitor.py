@@ -138,6 +138,19 @@ class Monitor(Section):
         """Columns that place or judge a row and so are never default features."""
         return (self.time, *self.key, *filter(None, [self.label]))
 
+    @property
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        """By the setting that names them."""
+        return {
+            "label": tuple(filter(None, [self.label])),
+            "features": self.features,
+            "segment": self.segment,
+            "transform": () if isinstance(self.transform, str) else tuple(self.transform),
+            "detector": self.detector.required_columns,
+            "alert_on": tuple(self.alert_on),
+            "read.types": tuple(self.read.types),
+        }
+
     @cached_property
     def detector(self) -> Detector:
         options = dict(self.detector_settings)

@@ -57,7 +57,7 @@ def standing_remarks(build: Build) -> Iterator[str]:
     found = {label for partition in build.state.partitions.values() for label in partition.found_labels}
     if lost := sum(bool(label.row_key) and label.label_id not in found for label in build.state.labels.values()):
         yield f"{lost:,} labels name rows that are gone; they are kept in {build.monitor.name}.labels."
-    if len(plan.span) <= windows.train + windows.validate:
+    if not build.errors and len(plan.span) <= windows.train + windows.validate:
         yield (
             f"Warming up: scoring starts after {windows.train + windows.validate} complete partitions, and there are "
             f"{len(plan.span)}. To score sooner, lower `train` and `validate`, or choose a smaller `partition`."

@@ -16,6 +16,9 @@ Hashes = NDArray[np.uint64]
 
 BLOCK_ROWS = 1 << 15
 LARGEST_EXACT_FLOAT = 1 << 53
+# The one spelling of each number that a float holds exactly enough to tell it from all others.
+PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$"
+PLAIN_DIGITS = 15
 
 
 def mix(values: Hashes) -> Hashes:
@@ -67,6 +70,10 @@ def _text_words(column: pa.ChunkedArray) -> Hashes:
 
     encoded = pc.dictionary_encode(column.cast(pa.large_string()).combine_chunks())
     distinct: Hashes = hash_array(encoded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+    # A code such as 100 is a number in one file, and text in another that also holds A10.
+    texts = encoded.dictionary
+    plain = pc.and_(pc.match_substring_regex(texts, PLAIN_NUMBER), pc.less_equal(pc.binary_length(texts), PLAIN_DIGITS))
+    distinct[np.asarray(plain)] = texts.filter(plain).cast(pa.float64()).to_numpy().view(np.uint64)
     words: Hashes = distinct[encoded.indices.to_numpy()]
     return words
 

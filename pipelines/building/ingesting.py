@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from oddlot.pipelines.building.context import Build
+from oddlot.pipelines.config import suggest
 from oddlot.pipelines.planning.inputs import unassembled
 from oddlot.pipelines.steps.assemble import assemble
 from oddlot.pipelines.steps.ingest import Ingested, IngestTask, column_names, ingest
@@ -38,6 +39,7 @@ def ingest_source(build: Build, scope: range | None = None, *, force: bool = Fal
         changes.put(*build.state.changed_facts(read_whole=_database_identity(build)))
     build.state.commit(changes)
     assemble_partitions(build)
+    _refuse_unknown_columns(build)
 
 
 def list_files(build: Build, scope: range | None = None) -> list[SourceFile]:
@@ -69,6 +71,20 @@ def assemble_partitions(build: Build) -> None:
         build.profiles[partition.ordinal] = profile
         build.tally.rejected += partition.rejected
     build.commit_inputs(changes)
+
+
+def _refuse_unknown_columns(build: Build) -> None:
+    """A name that no file has ever had is a mistake in the config, not a fault of one partition."""
+    seen = sorted(set(_stored_columns(build)))
+    for setting, names in build.monitor.named_columns.items() if seen else ():
+        for name in names:
+            if name not in seen:
+                raise OddlotError(f"`{setting}` names {name!r}, and no file has that column.{suggest(name, seen)}")
+
+
+def _stored_columns(build: Build) -> list[str]:
+    layouts = dict.fromkeys(piece.columns for piece in build.state.pieces.values())
+    return [name for described in layouts for name in kinds_in(described)]
 
 
 def _stamp(build: Build, file: SourceFile) -> str:
@@ -110,8 +126,7 @@ def _layout(build: Build) -> Layout:
 
 def _spellings(build: Build, files: list[SourceFile]) -> tuple[str, ...]:
     """The config's spelling of each column, else the stored rows', else the first file's."""
-    layouts = dict.fromkeys(piece.columns for piece in build.state.pieces.values())
-    names = [name for described in layouts for name in kinds_in(described)]
+    names = _stored_columns(build)
     if not names and len(files) > 1:
         (names,) = build.workers.map(partial(column_names, _layout(build)), files[:1])
     return tuple({name.casefold(): name for name in [*names, *build.monitor.read_options.named]}.values())

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 
 import yaml
@@ -48,7 +47,10 @@ def _settings(source: object, proposal: Proposal) -> Iterator[str]:
     yield _line("key", list(options.key), "names a row; without it, the row's content does", example="[id]")
     yield _line("label", options.label, "1 = anomalous, 0 = normal, empty = unknown", example="is_fraud")
     yield _line("features", list(proposal.features), "remove this line to use every usable column")
-    if read := {name: str(value) for name, value in asdict(options).items() if name in READ_SETTINGS and value}:
+    read: dict[str, object] = {name: str(given) for name in READ_SETTINGS if (given := getattr(options, name))}
+    if codes := sorted(proposal.sample.mixed_columns):
+        read["types"] = dict.fromkeys(codes, "text")
+    if read:
         yield _line("read", read, "settles what the files leave in doubt")
     yield _line("partition", size, "hour, day, week or month")
     yield _line("timezone", options.timezone, "of the partitions, and of times without an offset")

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddlot.warehouse.columns import stack
+from oddlot.warehouse.columns import NUMBER, TEXT, kind_of, stack
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import Chunk, Database, ReadOptions, Reject, SourceFile, list_source, read_source
 
@@ -29,6 +29,7 @@ class Loaded:
     lines: NDArray[np.int64]
     rejects: Sequence[tuple[str, Reject]]
     shared_columns: frozenset[str]  # those that every file with rows has
+    mixed_columns: frozenset[str]  # numbers in some files and text in others
 
     @property
     def locations(self) -> list[Path]:
@@ -92,6 +93,7 @@ def load_files(files: Sequence[SourceFile], options: ReadOptions, most_rows: int
     if not parts:
         why = f" Line {rejects[0][1].line}: {rejects[0][1].reason}." if rejects else ""
         raise OddlotError(f"{files[0].name} has no rows that can be read.{why}")
+    kinds = {(field.name, kind_of(field.type)) for _, chunk in parts for field in chunk.rows.schema}
     return Loaded(
         stack([chunk.rows for _, chunk in parts]),
         total,
@@ -100,6 +102,7 @@ def load_files(files: Sequence[SourceFile], options: ReadOptions, most_rows: int
         np.concatenate([chunk.lines for _, chunk in parts]),
         rejects,
         frozenset.intersection(*(frozenset(chunk.rows.column_names) for _, chunk in parts)),
+        frozenset(name for name, kind in kinds if kind == TEXT and (name, NUMBER) in kinds),
     )
 
 

@@ -92,9 +92,10 @@ def learn_bounds(
 def _schema(name: str, column: ColumnProfile | None, kind: str | None) -> Bound:
     problem = None
     if column is None:
-        problem = f"column {name!r} is missing; restore it, or leave it out with `features`"
+        problem = f"column {name!r} is missing; restore it, or change the settings that use it, such as `features`"
     elif kind and not col.is_usable_as(column.kind, kind):
         problem = f"column {name!r} holds {column.kind} values where it used to hold {kind} values"
+        problem += "; if it is a code, make it text in `read.types`" * (column.kind == col.TEXT)
     return Bound("schema", name, float(problem is None), 1, 1, problem)
 
 

@@ -9,11 +9,15 @@ from oddlot.pipelines.validation import statistics_suite
 
 
 class Judge:
+    # A process that builds more than once does better to import it itself.
+    _has_warmed_up = False
+
     def __init__(self) -> None:
         self._process: subprocess.Popen[str] | None = None
 
     def warm_up(self) -> None:
-        if self._process is None and "great_expectations" not in sys.modules:
+        if not Judge._has_warmed_up and "great_expectations" not in sys.modules:
+            Judge._has_warmed_up = True
             # -P keeps the user's folder off the import path. It ends with its input, so even with a killed parent.
             command, pipe = [sys.executable, "-P", "-m", statistics_suite.__name__], subprocess.PIPE
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)

@@ -48,3 +48,20 @@ def test_source_and_time_are_enough(tmp_path, encoding):
     (path := tmp_path / "oddlot.yaml").write_text(USUAL + "    label: größe\n", encoding, newline="\r\n")
     monitor = load_config(path).monitors["m"]
     assert (monitor.windows, monitor.detector_settings, monitor.label) == ((28, 7, 7), {"kind": "auto"}, "größe")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"label": "xx"},
+        {"features": ["xx"]},
+        {"segment": "xx"},
+        {"transform": {"xx": "log"}},
+        {"alert_on": {"xx": {"direction": "up"}}},
+        {"read": {"types": {"xx": "text"}}},
+    ],
+)
+def test_a_column_that_no_file_has_is_refused(site, setting):
+    site.configure(**setting)
+    with pytest.raises(OddlotError, match=rf"`{next(iter(setting))}.* names 'xx'.* Did you mean `x`"):
+        site.land_days(1).build()

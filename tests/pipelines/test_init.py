@@ -13,6 +13,7 @@ from oddlot.pipelines.config import load_config
 from oddlot.warehouse.errors import OddlotError
 from support.commands import invoke
 from support.postgres import PASSWORD, postgres_server
+from support.projects import day_rows
 
 START = datetime(2024, 1, 1)
 
@@ -141,3 +142,10 @@ def test_a_password_given_on_the_command_line_stays_out_of_the_config():
     assert "s3cr" not in said + Path("oddlot.yaml").read_text()
     source = load_config(Path("oddlot.yaml")).monitors["query"].source
     assert (source.database, source.query) == (server.url("${ODDLOT_DB_PASSWORD}"), query)
+
+
+def test_a_code_that_is_digits_in_some_files_is_declared_text(site):
+    for day, code in enumerate([[100] * 200, ["A10"] * 200]):
+        site.land(f"{day}.csv", day_rows(day, code=code))
+    invoke(init, site.folder / "landing", "--config", site.folder / "new.yaml")
+    assert load_config(site.folder / "new.yaml").monitors["landing"].read.types == {"code": "text"}

@@ -88,3 +88,14 @@ def test_a_few_labels_cause_neither_a_flood_nor_silence(site, detector, which):
     flagged = site.column(f"SELECT id FROM anomalies WHERE partition_key = '{key(7)}'")
     assert 7_000_009 in flagged
     assert len(flagged) < 25
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("id,label\n1,1\n2,0\n", "line 3: its label is not"), ("from,label\n01/02/2024,1\n", "line 2: '01/02/2024'")],
+)
+def test_a_doubtful_line_in_a_file_is_named(site, text, message):
+    site.land_days(1).build()
+    (site.folder / "labels.csv").write_text(text)
+    with pytest.raises(OddlotError, match=message):
+        mark(site, "anomalous", "--file", site.folder / "labels.csv")

@@ -27,3 +27,9 @@ def test_occurrences_count_earlier_equals():
     values = np.random.default_rng(0).integers(20, size=200).astype(np.uint64)
     assert occurrences(values).tolist() == [int((values[:at] == values[at]).sum()) for at in range(200)]
     assert len(np.unique(distinguish(values))) == 200
+
+
+def test_digits_hash_alike_as_text_and_as_numbers_but_other_spellings_do_not():
+    as_text = hash_rows(pa.table({"code": ["100", "-2.5", "0100", "100.0", "A10"]}))
+    assert as_text[:2].tolist() == hash_rows(pa.table({"code": [100, -2.5]})).tolist()
+    assert len(np.unique(as_text)) == 5

@@ -182,3 +182,13 @@ def test_a_bad_number_after_thousands_of_good_ones_is_a_reject(site):
     ((line, reason),) = site.rows("SELECT line, reason FROM rejects")
     assert line == 5002
     assert "11.0.1" in reason
+
+
+def test_compaction_doubles_nothing_when_it_turns_digits_into_text(site):
+    days = [day_rows(0, code=["100"] * 200), day_rows(1, code=["A10"] * 200)]
+    for name, rows in [("a.csv", days[0]), ("b.csv", days[1]), ("c.csv", pa.concat_tables(days))]:
+        path = site.land(name, rows)
+        path.write_text(path.read_text().replace('"', ""))
+        site.build()
+    assert counts(site) == [200, 200]
+    assert site.value("SELECT count(*) FROM rejects") == 0
