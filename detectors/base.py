@@ -37,7 +37,7 @@ PREPARATION_ROWS = 8192
 class Detector(ABC):
     """Settings that all kinds share. A subclass's own fields are its options, and it checks them in `check`."""
 
-    algorithm: ClassVar[int] = 1  # raise it when the same rows would score differently
+    algorithm: ClassVar[int] = 2  # raise it when the same rows would get other scores or thresholds
 
     features: Sequence[str] | None = None
     ignore: Sequence[str] = ()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _DEFINED: dict[str, type["Custom"]] = {}
 @dataclass(frozen=True)
 class Custom(PointDetector):
     """Subclass this with `summarise` and `measure`. Both see standardised (rows, features) with no gaps."""
+
+    algorithm: ClassVar[int] = 1  # the subclass counts its own versions
 
     def __init_subclass__(cls) -> None:
         _DEFINED[_path(cls)] = cls

@@ -9,7 +9,7 @@ from oddlot.detectors.arrays import Floats, ratio
 from oddlot.detectors.batch import ANOMALOUS, NORMAL, UNKNOWN
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.detectors.evidence import Evidence, Ranking, Totals
-from oddlot.detectors.gross import normal_rows
+from oddlot.detectors.gross import normal_rows, without_handful, without_strays
 from oddlot.detectors.stored import Stored
 from oddlot.detectors.tail import Tail, broad_tail, cautious_tail
 
@@ -18,6 +18,7 @@ __all__ = ["CurvePoint", "Evidence", "Policy", "Totals", "Tuning", "choose_thres
 MIN_ANOMALIES = 5
 MAX_FLAGGED_PER_ANOMALY = 5
 MIN_ROWS_OVER_QUANTILE = 10
+MAX_LIFT_BY_HANDFUL = 3
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,11 @@ def choose_threshold(ranking: Ranking, policy: Policy, usual_limit: float = -mat
     normal = normal_rows(ranking, usual_limit)
     if not len(normal.scores):
         raise DetectorError("There are no normal validation rows that can be scored.")
-    cuts, tail = _Cuts(ranking), cautious_tail(normal)
-    method, note, threshold = _decide(cuts, normal, policy)
+    cuts = _Cuts(ranking)
+    method, note, threshold = _decide(cuts, normal, policy, usual_limit)
+    if _too_few(normal, policy.alert_rate):
+        normal = without_strays(normal, usual_limit)
+    tail = cautious_tail(normal)
     curve = cuts.curve(threshold)
     at = next(point for point in curve if point.threshold == threshold)
     over = float(normal.weights[normal.scores > threshold].sum())
@@ -102,17 +106,17 @@ class _Cuts:
         return tuple(map(CurvePoint, thresholds.tolist(), shares, *metrics))
 
 
-def _decide(cuts: _Cuts, normal: Ranking, policy: Policy) -> tuple[str, str, float]:
+def _decide(cuts: _Cuts, normal: Ranking, policy: Policy, usual_limit: float) -> tuple[str, str, float]:
     if policy.score is not None:
         return "fixed", "the threshold is set in the settings", float(policy.score)
     best = cuts.best()
     if why := _why_not_f1(cuts, best, policy):
-        method, threshold = _hold_rate(normal, policy.alert_rate)
+        method, threshold = _hold_rate(normal, policy.alert_rate, usual_limit)
         how = ", by a tail model as the rows are few" if method == "tail" else ""
         return method, f"{why}, so the alert rate of {policy.alert_rate:g} is held{how}", threshold
     threshold = _in_gap(float(cuts.scores[best]), float(cuts.scores[best - 1]), normal)
     note = f"the best F1 on {cuts.anomalies:.0f} labelled anomalies"
-    if policy.guarded and (ceiling := _ceiling(normal, threshold, policy)) < threshold:
+    if policy.guarded and (ceiling := _ceiling(normal, threshold, policy, usual_limit)) < threshold:
         return "f1", f"{note}, lowered because no row in between is labelled normal", ceiling
     return "f1", note, threshold
 
@@ -138,18 +142,30 @@ def _in_gap(low: float, high: float, normal: Ranking) -> float:
     return threshold if threshold < high else low
 
 
-def _ceiling(normal: Ranking, threshold: float, policy: Policy) -> float:
+def _ceiling(normal: Ranking, threshold: float, policy: Policy, usual_limit: float) -> float:
     """Confirming only the worst alerts must not silence the rest: only rows labelled normal can do that."""
     if normal.weights[normal.labels == UNKNOWN].sum() < normal.rows / 2:
         return math.inf
     dismissed = normal.scores[(normal.labels == NORMAL) & (normal.scores <= threshold)]
     floor = _in_gap(float(dismissed[0]), threshold, normal) if len(dismissed) else -math.inf
-    return max(floor, _hold_rate(normal, policy.alert_rate / 10)[1])
+    return max(floor, _hold_rate(normal, policy.alert_rate / 10, usual_limit)[1])
 
 
-def _hold_rate(normal: Ranking, rate: float) -> tuple[str, float]:
+def _too_few(normal: Ranking, rate: float) -> bool:
+    return rate < 0.1 and int(np.count_nonzero(normal.scores >= normal.level(rate))) <= MIN_ROWS_OVER_QUANTILE
+
+
+def _extrapolated(normal: Ranking, rate: float, usual_limit: float) -> float:
+    """A tail model follows its highest rows, and one gap cannot prove them gross: so their pull is bounded too."""
+    level = broad_tail(without_strays(normal, usual_limit)).level(rate)
+    rest = broad_tail(without_handful(normal, usual_limit)).level(rate)
+    middle = min(normal.level(0.5), rest)
+    return min(level, middle + MAX_LIFT_BY_HANDFUL * (rest - middle))
+
+
+def _hold_rate(normal: Ranking, rate: float, usual_limit: float) -> tuple[str, float]:
+    if _too_few(normal, rate):
+        return "tail", _extrapolated(normal, rate, usual_limit)
     low = normal.level(rate)
-    if np.count_nonzero(normal.scores >= low) <= MIN_ROWS_OVER_QUANTILE and rate < 0.1:
-        return "tail", broad_tail(normal).level(rate)
     higher = normal.scores[normal.scores > low]
     return "alert_rate", _in_gap(low, float(higher[-1]), normal) if len(higher) else low + 1e-9 * abs(low)

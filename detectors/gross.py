@@ -11,6 +11,8 @@ from oddlot.detectors.evidence import Ranking
 _HEAVIEST_SHAPE = 2.0  # that of a squared Cauchy variable
 _SURE = 9.0  # nats
 _WIDTHS = (1, 4, 16, 64)
+_HANDFUL = 5
+_STRAY_GAP = 3.0
 
 
 def normal_rows(ranking: Ranking, usual_limit: float) -> Ranking:
@@ -26,6 +28,27 @@ def normal_rows(ranking: Ranking, usual_limit: float) -> Ranking:
     excess, limit = upper.scores - origin, usual_limit - origin
     level = min(_break(excess, upper.weights, limit), _shelf(excess, upper.weights, limit))
     return others.where((others.scores - origin <= level) | (others.labels != UNKNOWN))
+
+
+def without_strays(normal: Ranking, usual_limit: float) -> Ranking:
+    """Without those of the top handful, whatever their label, that lie above a gap far wider than the tail's own."""
+    handful = _handful(normal, usual_limit)
+    excess = normal.scores - (2 * normal.level(0.5) - normal.level(0.25))
+    below = excess[handful : handful + min(len(excess) // 5, 31)]
+    below = below[below > 0]
+    shape = min(float(np.log(below / below[-1]).mean()), _HEAVIEST_SHAPE) if len(below) else 0.0  # Hill's estimate
+    rank = np.arange(1, handful + 1)
+    apart = excess[:handful] > excess[rank] * _STRAY_GAP * np.exp(2 * shape / rank)
+    return normal.where(np.arange(len(excess)) >= rank[apart].max(initial=0))
+
+
+def without_handful(normal: Ranking, usual_limit: float) -> Ranking:
+    """Without the few highest rows, gross or not."""
+    return normal.where(np.arange(len(normal.scores)) >= _handful(normal, usual_limit))
+
+
+def _handful(normal: Ranking, usual_limit: float) -> int:
+    return min(_HANDFUL, len(normal.scores) // 10, int(np.count_nonzero(normal.scores > usual_limit)))
 
 
 def _break(excess: Floats, weights: Floats, limit: float) -> float:

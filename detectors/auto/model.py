@@ -100,7 +100,7 @@ class AutoModel(PointModel):
 
 @dataclass(frozen=True)
 class Auto(PointDetector):
-    algorithm: ClassVar[int] = 2
+    algorithm: ClassVar[int] = 3
 
     transform: str | Mapping[str, str] = field(default="auto", kw_only=True)
 

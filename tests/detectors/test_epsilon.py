@@ -118,6 +118,25 @@ def test_an_unlabelled_incident_does_not_raise_the_threshold(kind, count, incide
 
 
 @both_defaults
+@pytest.mark.parametrize("rows", [100, 240, 1000, 5000])
+@pytest.mark.parametrize("skewed", [False, True])
+@pytest.mark.parametrize("label", [-1, 0])
+def test_a_handful_of_gross_rows_among_few_cannot_hide_the_next(kind, rows, skewed, label):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        z = rng.normal(size=(1200 + rows, 1 + 2 * (seed % 2)))
+        train, validation = np.split(80 * (np.exp(z / 2) if skewed else 1 + z / 4), [1200])
+        model = build_detector(kind, {}).fit(train)
+        clean, middle = model.tune(validation).threshold, np.median(model.score(validation))
+        for amounts in ([5000], [5000] * 3, [5000, 5100, 5200, 5300, 5400], np.geomspace(5000, 1e6, 5)):
+            gross = validation[: len(amounts)].copy()
+            gross[:, 0] = amounts
+            tuned = model.tune(np.r_[gross, validation], np.repeat([label, -1], [len(gross), rows]))
+            assert tuned.threshold - middle < (4 if skewed else 1.1) * (clean - middle)
+            assert tuned.predict(gross).all()
+
+
+@both_defaults
 @pytest.mark.parametrize(("count", "why"), [(1, "fewer than 5"), (12, "would flag")])
 def test_middling_labelled_anomalies_cause_no_flood(kind, count, why):
     labels = np.repeat([1, 0], [count, 10_000 - count])
