@@ -14,7 +14,7 @@ from oddlot.warehouse.columns import OTHER, TEXT, kind_of
 
 Hashes = NDArray[np.uint64]
 
-BLOCK_ROWS = 1 << 15
+BLOCK_ROWS = 1 << 16
 LARGEST_EXACT_FLOAT = 1 << 53
 # The one spelling of each number that a float holds exactly enough to tell it from all others.
 PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$"

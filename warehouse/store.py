@@ -207,6 +207,9 @@ def _encoding(table: pa.Table) -> dict[str, object]:
     """Text repeats and shrinks well; compressing numbers costs more time than it saves."""
     text = [field.name for field in table.schema if kind_of(field.type) == TEXT or pa.types.is_dictionary(field.type)]
     return {
+        # Groups are read whole, so small pages would only cost time.
+        "write_batch_size": 1 << 16,
+        "max_rows_per_page": 1 << 17,
         "use_dictionary": text,
         "compression": dict.fromkeys(text, "snappy"),
         "column_encoding": {LINE: "DELTA_BINARY_PACKED"},
