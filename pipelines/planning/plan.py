@@ -38,7 +38,7 @@ class Unscorable:
 
 
 class Plan:
-    """A view of one moment: make a new one after rows or labels change. `label_delay` hides recent labels in replays."""
+    """Make a new one after rows or labels change. `label_delay` hides recent labels, in replays."""
 
     def __init__(self, monitor: Monitor, state: State, now: datetime, label_delay: int = 0) -> None:
         self.monitor, self.state, self._label_delay = monitor, state, label_delay
