@@ -5,6 +5,7 @@ import gc
 import os
 import platform
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -22,6 +23,7 @@ def tune_process() -> None:
 
 def exit_at_once(code: int) -> NoReturn:
     """Everything is closed by now, and tearing down the imported modules would take half a second."""
-    sys.stdout.flush()
-    sys.stderr.flush()
+    with suppress(BrokenPipeError):
+        sys.stderr.flush()
+        sys.stdout.flush()
     os._exit(code)
