@@ -1,4 +1,4 @@
-"""Replacing a DuckDB file whole or not at all."""
+"""Replacing a file that DuckDB writes whole or not at all."""
 
 import shutil
 from collections.abc import Iterator

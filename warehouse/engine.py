@@ -20,3 +20,9 @@ def identifier(name: str) -> str:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def parquet_scan(urls: list[str]) -> str:
+    # Brackets make wildcards in a folder's name literal.
+    plain = (url.replace("[", "[[]").replace("*", "[*]").replace("?", "[?]") for url in urls)
+    return f"read_parquet([{', '.join(map(literal, plain))}], hive_partitioning = false)"

@@ -39,7 +39,8 @@ class Warehouse:
                 return False
             with self._next(keep=bool(shown.keys() - {monitor})) as connection:
                 connection.execute(f"ATTACH {literal(str(self._ledger.path))} AS ledger (READ_ONLY)")
-                create_relations(connection, monitor, self._files.within(monitor))
+                cache = self.path.with_name("warehouse-parts") / monitor
+                create_relations(connection, monitor, self._files.within(monitor), cache)
                 self._record(connection, monitor, revision)
             return True
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from oddlot.warehouse import columns as col
-from oddlot.warehouse.engine import Connection, identifier, literal
+from oddlot.warehouse.bundles import bundled
+from oddlot.warehouse.engine import Connection, identifier, literal, parquet_scan
 from oddlot.warehouse.store import Store
 
 TABLES = Path(__file__).with_name("tables.sql")
@@ -30,7 +31,7 @@ STORED_TYPES = {col.TIME: "TIMESTAMPTZ", col.SCORE: "DOUBLE"} | dict.fromkeys(
 )
 
 
-def create_relations(connection: Connection, monitor: str, store: Store) -> None:
+def create_relations(connection: Connection, monitor: str, store: Store, cache: Path) -> None:
     """The connection has `warehouse` attached for writing and `ledger` for reading."""
     schema = f"warehouse.{identifier(monitor)}"
     connection.execute(
@@ -62,7 +63,7 @@ def create_relations(connection: Connection, monitor: str, store: Store) -> None
     for name, query in views.items():
         connection.execute(f"CREATE VIEW {name} AS {query}")
     # With nothing flagged, one raw file of each layout still gives `anomalies` its columns.
-    flagged = files("results", "anomalies_file", "columns", where="flagged > 0")
+    flagged = bundled(connection, files("results", "anomalies_file", "columns", where="flagged > 0"), cache)
     shape = _rows(
         {described: urls[:1] for described, urls in raw.items()}, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw
     )
@@ -91,21 +92,14 @@ def _names(described: str) -> list[str]:
     return [name for name, _, _ in json.loads(described)]
 
 
-def _scan(urls: list[str]) -> str:
-    # Brackets make wildcards in a folder's name literal.
-    plain = (url.replace("[", "[[]").replace("*", "[*]").replace("?", "[?]") for url in urls)
-    return f"read_parquet([{', '.join(map(literal, plain))}], hive_partitioning = false)"
-
-
 def _nothing(types: Mapping[str, str]) -> str:
     return f"(SELECT {', '.join(f'NULL::{type_} AS {name}' for name, type_ in types.items())} LIMIT 0)"
 
 
 def _fixed(groups: Mapping[str, list[str]], types: Mapping[str, str]) -> str:
     columns = ", ".join(f"{name}::{type_} AS {name}" for name, type_ in types.items())
-    return " UNION ALL ".join(f"SELECT {columns} FROM {_scan(urls)}" for urls in groups.values() if urls) or _nothing(
-        types
-    )
+    selects = [f"SELECT {columns} FROM {parquet_scan(urls)}" for urls in groups.values() if urls]
+    return " UNION ALL ".join(selects) or _nothing(types)
 
 
 def _rows(
@@ -133,5 +127,7 @@ def _rows(
             if name in shown
         ]
         aliases = ", ".join(alias for _, _, alias in columns)
-        selects.append(f"SELECT {', '.join([*theirs * with_theirs, *ours])} FROM {_scan(urls)} AS stored({aliases})")
+        selects.append(
+            f"SELECT {', '.join([*theirs * with_theirs, *ours])} FROM {parquet_scan(urls)} AS stored({aliases})"
+        )
     return " UNION ALL BY NAME ".join(selects) or f"SELECT {', '.join(ours) or 'NULL'} FROM {_nothing(STORED_TYPES)}"
