@@ -1,5 +1,7 @@
 """Brings one monitor up to date through its Dagster assets. With nothing to do, Dagster is never loaded."""
 
+from importlib import import_module
+
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.building.finishing import finish
 from oddlot.pipelines.building.ingesting import ingest_source
@@ -18,7 +20,12 @@ def bring_up_to_date(build: Build, scope: range | None = None, *, force: bool = 
     if asked and (due or force):
         from oddlot.pipelines.orchestration.in_process import materialise
 
-        materialise(build, range(due[0], due[-1] + 1) if scope is None else asked, catch_up=scope is None, force=force)
+        # Loaded now, while Great Expectations is still loading in the other process.
+        for module in ("scipy.special", "oddlot.pipelines.report.writing"):
+            import_module(module)
+        materialise(
+            build, range(due[0], due[-1] + 1) if due and scope is None else asked, catch_up=scope is None, force=force
+        )
     elif build.plan.unfounded():
         compute(build, scope)
     if open_run_marker(build.project, build.monitor.name).exists():

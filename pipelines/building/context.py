@@ -1,7 +1,6 @@
 """What the stages of one monitor's build share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -9,7 +8,6 @@ from typing import TypeVar
 from oddlot.pipelines.monitor import Monitor
 from oddlot.pipelines.planning.plan import Plan
 from oddlot.pipelines.project import Project
-from oddlot.pipelines.validation.judge import Judge
 from oddlot.pipelines.validation.profile import Profile
 from oddlot.pipelines.workers import Progress, Workers
 from oddlot.warehouse.ledger import Changes
@@ -43,7 +41,6 @@ class Build:
         self.project, self.monitor, self.workers, self.progress = project, monitor, workers, progress
         self.state, self.store = State(project.ledger, monitor.name), project.store(monitor.name)
         self.now, self.tally = datetime.now(UTC), Tally()
-        self.judge = workers.enter_context(closing(Judge()))
         self.profiles: dict[int, Profile] = {}
         # Why a fit or a model could not be made, by its id.
         self.failures: dict[str, str] = {}

@@ -134,8 +134,6 @@ def _spellings(build: Build, files: list[SourceFile]) -> tuple[str, ...]:
 
 def _read(build: Build, files: list[SourceFile]) -> None:
     pieces, known, changes = _pieces_by_source(build), build.state.sources, Changes()
-    if files and not build.monitor.expectations:
-        build.judge.warm_up()
     spellings = _spellings(build, files)
     tasks = [IngestTask(f.name, _stamp(build, f), (f,), known.get(f.name), pieces[f.name], spellings) for f in files]
     for number, (task, outcome) in enumerate(zip(tasks, build.run("ingest", _step(build), tasks), strict=True), 1):

@@ -4,6 +4,7 @@ from functools import partial
 
 from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.steps.validate import conclude, validate
+from oddlot.pipelines.validation.judge import judge
 from oddlot.pipelines.validation.row_suite import check_rows
 from oddlot.warehouse.ledger import Changes
 from oddlot.warehouse.records import Check, Validation
@@ -21,7 +22,7 @@ def validate_partitions(build: Build, scope: range | None, *, force: bool = Fals
         trailing = {ordinal: plan.trailing(ordinal) for ordinal in ordinals[start : start + PARTITIONS_PER_CALL]}
         profiles = build.load_profiles({*trailing, *(past for window in trailing.values() for past in window)})
         changes = Changes().remove(Check, trailing)
-        learned = validate(build.monitor, trailing, profiles, build.judge)
+        learned = validate(build.monitor, trailing, profiles, judge)
         own = partial(check_rows, build.store, build.monitor.expectations)
         on_rows = build.workers.map(own, [plan.filled[ordinal] for ordinal in learned if build.monitor.expectations])
         for ordinal, checks in learned.items():
@@ -31,6 +32,5 @@ def validate_partitions(build: Build, scope: range | None, *, force: bool = Fals
             build.progress("validate", len(build.tally.validated), len(ordinals))
         build.state.commit(changes)
         plan.note_validations()
-    build.judge.close()
     if gone := build.state.validations.keys() - set(plan.within(None)):
         build.state.commit(Changes().remove(Validation, gone).remove(Check, gone))

@@ -9,6 +9,7 @@ import typer
 from oddlot.pipelines.commands.options import Format, FormatOption
 from oddlot.pipelines.commands.output import print_table, say
 from oddlot.pipelines.commands.progress import show_progress
+from oddlot.pipelines.validation.judge import warmed_up
 
 
 def demo(
@@ -27,7 +28,11 @@ def demo(
     say(f"The demo is {DAYS} days of generated payments in {folder}, with incidents planted in them.")
     today = write_demo(folder, datetime.now(UTC).date())
     project = open_project(folder / "oddlot.yaml")
-    with show_progress("payments") as progress, open_build(project, project.monitor("payments"), progress) as build:
+    with (
+        warmed_up(),
+        show_progress("payments") as progress,
+        open_build(project, project.monitor("payments"), progress) as build,
+    ):
         bring_up_to_date(build)
     print_table(pa.Table.from_pylist([vars(finding) for finding in findings(project, today)]), format)
     say(f"\nOpen the report: {project.report_path}")

@@ -10,6 +10,7 @@ from oddlot.pipelines.commands.failures import describe_failure
 from oddlot.pipelines.commands.options import Format
 from oddlot.pipelines.commands.output import print_table, say
 from oddlot.pipelines.commands.progress import show_progress
+from oddlot.pipelines.validation.judge import warmed_up
 
 if TYPE_CHECKING:
     from oddlot.pipelines.building.context import Build
@@ -18,6 +19,7 @@ FAILED = 1
 Rows = list[dict[str, object]]
 
 
+@warmed_up()
 def for_each_monitor(
     config: Path, name: str | None, format: Format, act: Callable[["Build"], Rows], *, as_trial: bool
 ) -> Rows:
