@@ -15,8 +15,8 @@ from unittest.mock import patch
 import cloudpickle
 import numpy as np
 
-from oddlot.pipelines.cluster import Cluster
-from oddlot.pipelines.workers import Workers
+from oddlot.pipelines.runner.cluster import Cluster
+from oddlot.pipelines.runner.workers import Workers
 from support.cluster import running_cluster
 from support.projects import Site, day_rows
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from oddlot.pipelines.project import open_project
+from oddlot.pipelines.config.project import open_project
 from support.daemon import running_daemon
 
 SETTINGS = {"time": "ts", "key": "id", "label": "label", "detector": "gaussian", "transform": "none"}

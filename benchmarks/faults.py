@@ -38,7 +38,7 @@ def signalled(scenario, number, rng):
         scenario.reset()
         outcome = Command(scenario.site, "run", signalled=(number, rng.uniform(0, scenario.cpu_seconds))).wait()
         # A signal that came when only the printing was left is drawn again.
-        if "oddlot.pipelines.commands.run" in outcome.stack and not outcome.stack[-1].endswith("output"):
+        if "oddlot.pipelines.cli.commands.run" in outcome.stack and not outcome.stack[-1].endswith("output"):
             names = [module.rpartition(".")[2] for module in outcome.stack]
             return outcome, next((PLACES[name] for name in reversed(names) if name in PLACES), "elsewhere")
 

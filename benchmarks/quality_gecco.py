@@ -10,7 +10,7 @@ from pathlib import Path
 
 from timing import ODDLOT, measure
 
-from oddlot.pipelines.project import open_project
+from oddlot.pipelines.config.project import open_project
 
 F1 = """
 SELECT 2 * count_if(is_anomaly AND EVENT = 1) / (count_if(is_anomaly) + count_if(EVENT = 1)), count_if(is_anomaly)

@@ -24,7 +24,7 @@ from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from oddlot.detectors import IQR, KNN, LOF, ChiSquared, Gaussian, Grubbs, Mahalanobis, Sequence, Window
-from oddlot.detectors.base import Detector
+from oddlot.detectors.core.base import Detector
 
 WINDOW = 24
 # Training rows, scored rows and features.

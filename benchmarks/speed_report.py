@@ -15,9 +15,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from oddlot.pipelines.building.stages import view_build
-from oddlot.pipelines.project import open_project
+from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.report.writing import write_report
+from oddlot.pipelines.runner.run import view_build
 from support.projects import FIRST_DAY, Site, day_rows
 
 FEATURES = 10

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddlot.detectors.arrays import Floats, squared_lengths
-from oddlot.detectors.encoding import Encoder
+from oddlot.detectors.core.arrays import Floats, squared_lengths
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.point_model import PointModel
+from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import DetectorError
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.point_model import PointModel
-from oddlot.detectors.scorer import Points, Scorer, Training
+from oddlot.detectors.features.encoding import Encoder
 
 ALMOST_NEVER = 1e-9
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats
-from oddlot.detectors.base import Detector
+from oddlot.detectors.core.arrays import Floats
+from oddlot.detectors.core.base import Detector
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import DetectorError, SettingError
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.scorer import Points, Scorer, Training
 
 _DEFINED: dict[str, type["Custom"]] = {}
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats, row_sums, squared_lengths
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.scorer import Points, Scorer, Training
+from oddlot.detectors.core.arrays import Floats, row_sums, squared_lengths
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.scorer import Points, Scorer, Training
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from typing import ClassVar, get_args
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats
+from oddlot.detectors.core.arrays import Floats
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.scorer import Z_LIMIT, Points, Scorer, Training
 from oddlot.detectors.errors import SettingError, suggestion
 from oddlot.detectors.mahalanobis import Mahalanobis
 from oddlot.detectors.outlier_tests import Side, critical_value, generalised_esd, grubbs_test
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.scorer import Z_LIMIT, Points, Scorer, Training
 
 __all__ = ["Grubbs", "generalised_esd", "grubbs_test"]
 

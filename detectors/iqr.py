@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats
+from oddlot.detectors.core.arrays import Floats
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import SettingError
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.scorer import Points, Scorer, Training
 
 GAUSSIAN_RANGE = 1.349
 

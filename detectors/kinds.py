@@ -7,7 +7,7 @@ from importlib import import_module
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from oddlot.detectors.base import Detector, Model
+from oddlot.detectors.core.base import Detector, Model
 from oddlot.detectors.errors import SettingError, suggestion
 
 # Each kind is the class of this name in the module named for the kind.

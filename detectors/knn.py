@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats
+from oddlot.detectors.core.arrays import Floats
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import SettingError
-from oddlot.detectors.neighbours import Neighbours, nearest
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.scorer import Points, Scorer, Training
+from oddlot.detectors.stats.neighbours import Neighbours, nearest
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats, Positions, row_sums
+from oddlot.detectors.core.arrays import Floats, Positions, row_sums
+from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.knn import KNN, NeighbourScorer
-from oddlot.detectors.neighbours import nearest
-from oddlot.detectors.scorer import Points, Scorer, Training
+from oddlot.detectors.stats.neighbours import nearest
 
 WIDEST_FLOOR = 0.5
 

@@ -11,12 +11,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats
+from oddlot.detectors.core.arrays import Floats
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import SettingError
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.robust import robust_moments
-from oddlot.detectors.scorer import Points, Scorer, Training
-from oddlot.detectors.whitening import Whitening
+from oddlot.detectors.stats.robust import robust_moments
+from oddlot.detectors.stats.whitening import Whitening
 
 COLLINEAR_VARIANCE = 1e-10
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from oddlot.detectors.arrays import Floats
-from oddlot.detectors.base import Detector
+from oddlot.detectors.core.arrays import Floats
+from oddlot.detectors.core.base import Detector
 from oddlot.detectors.kinds import detector_class
 
 

@@ -15,10 +15,10 @@ import pytest
 import yaml
 
 from oddlot.pipelines.cli import COMMANDS
-from oddlot.pipelines.commands.demo import demo
-from oddlot.pipelines.config import Config, parse_config
-from oddlot.pipelines.monitor import Monitor
-from oddlot.pipelines.project import open_project
+from oddlot.pipelines.cli.commands.demo import demo
+from oddlot.pipelines.config.loading import Config, parse_config
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.config.project import open_project
 from support.commands import invoke
 from support.projects import day_rows
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Flags, Floats
-from oddlot.detectors.scorer import Training
-from oddlot.detectors.stored import Stored
+from oddlot.detectors.core.arrays import Flags, Floats
+from oddlot.detectors.core.scorer import Training
+from oddlot.detectors.core.serialisation import Stored
 
 _DEVIATIONS = 4.0
 _TAIL_INDEX = 2.0

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Flags, Floats, Positions, product, row_sums
 from oddlot.detectors.auto.logistic import fit_logistic
 from oddlot.detectors.auto.terms import Landmarks, levels
-from oddlot.detectors.stored import Stored
+from oddlot.detectors.core.arrays import Flags, Floats, Positions, product, row_sums
+from oddlot.detectors.core.serialisation import Stored
 
 FOLDS = 4
 MAX_TERMS = 600

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddlot.detectors.arrays import Flags, Floats
+from oddlot.detectors.core.arrays import Flags, Floats
 
 _MAX_STEPS = 30
 

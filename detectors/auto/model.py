@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from oddlot.detectors.arrays import Floats, ratio, row_sums
 from oddlot.detectors.auto.novelty import Measures, Novelty
 from oddlot.detectors.auto.teaching import Lesson, Signals, teach
 from oddlot.detectors.auto.terms import plain_terms
-from oddlot.detectors.batch import ANOMALOUS, Batch
-from oddlot.detectors.encoding import Encoded, Encoder
-from oddlot.detectors.epsilon import Policy, choose_threshold
-from oddlot.detectors.evidence import Evidence, Totals
-from oddlot.detectors.point import PointDetector
-from oddlot.detectors.point_model import PointModel
-from oddlot.detectors.reading import instants
-from oddlot.detectors.scorer import RARE, Training
+from oddlot.detectors.core.arrays import Floats, ratio, row_sums
+from oddlot.detectors.core.batch import ANOMALOUS, Batch
+from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.point_model import PointModel
+from oddlot.detectors.core.reading import instants
+from oddlot.detectors.core.scorer import RARE, Training
+from oddlot.detectors.features.encoding import Encoded, Encoder
+from oddlot.detectors.thresholds.epsilon import Policy, choose_threshold
+from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 
 MIN_EXAMPLES = 3  # of each class; a guarded policy asks for more
 EVIDENCE_ROWS = 16_384
@@ -68,17 +68,17 @@ class AutoModel(PointModel):
         chance = super().chance(scores)
         return chance if self.lesson else np.maximum(chance, np.exp(-np.asarray(scores, dtype=float)))
 
-    def evidence(self, batch: Batch, totals: Totals) -> Evidence:
+    def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
         """Novelty scores; and, where there are labels to learn from, the rows themselves."""
         scores = self.in_blocks(batch.table, self._novelty)
         if totals.anomalies < MIN_EXAMPLES:
-            return Evidence.of(scores, batch, totals)
+            return ValidationScores.of(scores, batch, totals)
         times = instants(batch.table, self.time)
         order = batch.ranks.astype(float) if times is None else times
         table = self.encoder.features.plain(batch.table).append_column(_ORDER, pa.array(order))
-        return Evidence.of(scores, batch, totals, table, EVIDENCE_ROWS)
+        return ValidationScores.of(scores, batch, totals, table, EVIDENCE_ROWS)
 
-    def tune_on(self, evidence: Evidence, policy: Policy) -> Self:
+    def tune_on(self, evidence: ValidationScores, policy: Policy) -> Self:
         """Keeps the lesson only if, on rows that it did not see, it does about as well as novelty alone."""
         plain = replace(self, lesson=None).cut(evidence.ranking(), policy)
         anomalies = int(np.count_nonzero(evidence.labels == ANOMALOUS))

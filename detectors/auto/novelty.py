@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats, ratio, row_sums
 from oddlot.detectors.auto.bounds import Bounds
 from oddlot.detectors.auto.prototypes import Prototypes, looks_gaussian
 from oddlot.detectors.auto.softening import Softening
 from oddlot.detectors.auto.wander import drifts, wander
-from oddlot.detectors.evidence import Ranking
-from oddlot.detectors.scorer import RARE, Points, Scorer, Training
-from oddlot.detectors.tail import Tail, broad_tail
-from oddlot.detectors.whitening import Whitening
+from oddlot.detectors.core.arrays import Floats, ratio, row_sums
+from oddlot.detectors.core.scorer import RARE, Points, Scorer, Training
+from oddlot.detectors.stats.whitening import Whitening
+from oddlot.detectors.thresholds.tail import Tail, broad_tail
+from oddlot.detectors.thresholds.validation_scores import Ranking
 
 CALIBRATION_ROWS = 2048
 _GLOBAL_WEIGHT = 0.25

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from oddlot.detectors.arrays import Flags, Floats, Positions, product, row_sums
-from oddlot.detectors.neighbours import nearest
-from oddlot.detectors.stored import Stored
+from oddlot.detectors.core.arrays import Flags, Floats, Positions, product, row_sums
+from oddlot.detectors.core.serialisation import Stored
+from oddlot.detectors.stats.neighbours import nearest
 
 PROTOTYPES = 1024
 NEIGHBOURS = 3

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Flags, Floats
-from oddlot.detectors.stored import Stored
+from oddlot.detectors.core.arrays import Flags, Floats
+from oddlot.detectors.core.serialisation import Stored
 
 _LIMIT = 5.0
 _KNEES = np.geomspace(0.3, 100, 40)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Flags, Floats, Positions
 from oddlot.detectors.auto.learned import FOLDS, Examples, Learned
-from oddlot.detectors.batch import ANOMALOUS, UNKNOWN
-from oddlot.detectors.epsilon import Policy, choose_threshold
-from oddlot.detectors.evidence import Evidence, Ranking
-from oddlot.detectors.gross import normal_rows
-from oddlot.detectors.scorer import RARE
-from oddlot.detectors.stored import Stored
+from oddlot.detectors.core.arrays import Flags, Floats, Positions
+from oddlot.detectors.core.batch import ANOMALOUS, UNKNOWN
+from oddlot.detectors.core.scorer import RARE
+from oddlot.detectors.core.serialisation import Stored
+from oddlot.detectors.thresholds.epsilon import Policy, choose_threshold
+from oddlot.detectors.thresholds.trimming import normal_rows
+from oddlot.detectors.thresholds.validation_scores import Ranking, ValidationScores
 
 NOVEL_SHARE = 1e-4
 _FALSE_ALERTS_PER_ANOMALY = 0.03  # what flagging new kinds may cost in precision
@@ -50,7 +50,7 @@ class Lesson(Stored):
 
 
 def teach(
-    evidence: Evidence, signals: Callable[[Positions], Signals], width: int, usual_limit: float
+    evidence: ValidationScores, signals: Callable[[Positions], Signals], width: int, usual_limit: float
 ) -> tuple[Lesson, Ranking]:
     """`evidence` holds novelty scores, in time order. The ranking scores each row by a fit that did not see it."""
     novelty, labels, weights = evidence.scores, evidence.labels, evidence.weights

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats, product, row_sums
 from oddlot.detectors.auto.novelty import Measures
-from oddlot.detectors.encoding import Encoded
-from oddlot.detectors.stored import Stored
+from oddlot.detectors.core.arrays import Floats, product, row_sums
+from oddlot.detectors.core.serialisation import Stored
+from oddlot.detectors.features.encoding import Encoded
 
 LANDMARKS = 48  # of each class
 _KERNEL_WEIGHT = 5.0

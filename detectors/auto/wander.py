@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddlot.detectors.arrays import Floats
+from oddlot.detectors.core.arrays import Floats
 
 STRETCHES = 4
 DRIFTING = 0.25  # the share of a feature's variance that lies between stretches

@@ -8,15 +8,15 @@ from typing import Any
 
 import dagster as dg
 
-from oddlot.pipelines.building.context import Build
-from oddlot.pipelines.building.finishing import finish
-from oddlot.pipelines.building.ingesting import ingest_source
-from oddlot.pipelines.building.stages import Stage, compute
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.orchestration.backfills import is_built, mark_built, whole_backfill
 from oddlot.pipelines.orchestration.events import CHECK, check_results, log_held_open, materialisations, silent_output
 from oddlot.pipelines.orchestration.graph import ASSETS, SAME, asset_key, parents
 from oddlot.pipelines.orchestration.tables import declared_facts
+from oddlot.pipelines.runner.run import Stage, compute
+from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.runner.stages.finish import finish
+from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import OddlotError
 
 # A run with this tag redoes whatever is stale, whichever partitions it names.

@@ -8,9 +8,9 @@ from typing import Any
 
 import dagster as dg
 
-from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.orchestration.graph import ASSETS, asset_key
-from oddlot.warehouse.ledger import Changes
+from oddlot.pipelines.runner.session import Build
+from oddlot.warehouse.storage.ledger import Changes
 
 BACKFILL = "dagster/backfill"
 

@@ -12,13 +12,13 @@ from typing import Any
 import dagster as dg
 from dagster._core.storage.event_log import SqliteEventLogStorage
 
-from oddlot.pipelines.building.context import Build
-from oddlot.pipelines.building.versions import is_reported, mark_reported, reportable, version
 from oddlot.pipelines.orchestration.facts import partition_facts
 from oddlot.pipelines.orchestration.graph import ASSETS, asset_key, parents
 from oddlot.pipelines.orchestration.tables import table_facts
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.warehouse.records import BLOCKED, PASSED
+from oddlot.pipelines.planning.versions import is_reported, mark_reported, reportable, version
+from oddlot.pipelines.runner.session import Build
+from oddlot.warehouse.storage.records import BLOCKED, PASSED
 
 CHECK = "validation"
 # On a run with this tag Dagster logs no asset events of its own.

@@ -8,11 +8,11 @@ from typing import Any
 
 import dagster as dg
 
-from oddlot.pipelines.building.context import Build
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.steps.rows import Part
-from oddlot.pipelines.steps.top import top_anomalies
-from oddlot.warehouse.records import Partition, Result
+from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.steps.partition_input import PartitionInput
+from oddlot.pipelines.steps.score.top import top_anomalies
+from oddlot.warehouse.storage.records import Partition, Result
 
 Facts = dict[str, Any]
 
@@ -49,7 +49,7 @@ def _raw(partition: Partition) -> Facts:
     }
 
 
-def _window(parts: Sequence[Part]) -> str:
+def _window(parts: Sequence[PartitionInput]) -> str:
     return f"{len(parts)} from {parts[0].partition.partition_key} to {parts[-1].partition.partition_key}"
 
 

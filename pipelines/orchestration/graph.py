@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
 
 ASSETS = ("raw", "model", "epsilon", "scores")
 SAME = range(1)

@@ -4,13 +4,13 @@ from contextlib import nullcontext
 
 import dagster as dg
 
-from oddlot.pipelines.building.context import Build
-from oddlot.pipelines.dagster_home import dagster_home, open_run_marker
+from oddlot.pipelines.config.project import Project
 from oddlot.pipelines.orchestration.assets import CATCH_UP, FORCE, Builder, monitor_assets
 from oddlot.pipelines.orchestration.event_log import KeptOpenEventLog
 from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
+from oddlot.pipelines.orchestration.instance import dagster_home, open_run_marker
 from oddlot.pipelines.orchestration.partitions import partitions_for, range_tags
-from oddlot.pipelines.project import Project
+from oddlot.pipelines.runner.session import Build
 from oddlot.warehouse.errors import OddlotError
 
 COMMAND_LINE = "oddlot/command_line"

@@ -8,14 +8,14 @@ from typing import Any
 
 import dagster as dg
 
-from oddlot.pipelines.building.ingesting import ingest_source
-from oddlot.pipelines.building.stages import open_build, view_build
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.config.project import Project, open_project
 from oddlot.pipelines.orchestration.assets import Builder, monitor_assets
 from oddlot.pipelines.orchestration.partitions import partitions_for
 from oddlot.pipelines.orchestration.triggers import POLL_SECONDS, catch_up_request, monitor_schedule, monitor_sensor
 from oddlot.pipelines.planning.span import last_complete
-from oddlot.pipelines.project import Project, open_project
+from oddlot.pipelines.runner.run import open_build, view_build
+from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import OddlotError
 
 

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
 
 RANGE_TAGS = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 CRON = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *"}

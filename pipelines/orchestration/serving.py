@@ -15,9 +15,9 @@ import requests
 from dagster._cli.dev import dev_command
 from filelock import Timeout
 
-from oddlot.pipelines.dagster_home import dagster_home
+from oddlot.pipelines.config.project import Project, open_project
+from oddlot.pipelines.orchestration.instance import dagster_home
 from oddlot.pipelines.orchestration.monitors import watched_partitions
-from oddlot.pipelines.project import Project, open_project
 from oddlot.warehouse.errors import OddlotError
 
 HOST = "127.0.0.1"

@@ -6,12 +6,12 @@ from typing import Any
 
 import dagster as dg
 
-from oddlot.pipelines.building.context import Build
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.orchestration.graph import asset_key
 from oddlot.pipelines.planning.plan import ModelPlan
+from oddlot.pipelines.runner.session import Build
 from oddlot.warehouse import columns as col
-from oddlot.warehouse.relations import SCORES
+from oddlot.warehouse.publishing.relations import SCORES
 
 TABLES = {"raw": "raw", "model": "parameters", "epsilon": "models", "scores": "scores"}
 COLUMNS = {

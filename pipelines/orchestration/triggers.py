@@ -6,18 +6,18 @@ from typing import Any
 
 import dagster as dg
 
-from oddlot.pipelines.building.context import Build
-from oddlot.pipelines.building.ingesting import is_unread, list_files
-from oddlot.pipelines.building.stages import view_build
-from oddlot.pipelines.building.versions import outstanding
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.config.project import Project, open_project
 from oddlot.pipelines.orchestration.assets import CATCH_UP
 from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
 from oddlot.pipelines.orchestration.partitions import RANGE_TAGS
-from oddlot.pipelines.project import Project, open_project
+from oddlot.pipelines.planning.versions import outstanding
+from oddlot.pipelines.runner.run import view_build
+from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.runner.stages.ingest import is_unread, list_files
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources.files import just_modified
+from oddlot.warehouse.sources.files.access import just_modified
 
 CatchUp = Callable[[], dg.RunRequest]
 

@@ -1,13 +1,13 @@
-"""Each partition's pieces and labels, and whether its merged rows still reflect them."""
+"""Each partition's fragments and labels, and whether its merged rows still reflect them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from oddlot.pipelines.monitor import Monitor
-from oddlot.pipelines.steps.assemble import AssembleTask
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.steps.ingest.assemble import AssembleTask
 from oddlot.warehouse.digest import digest
-from oddlot.warehouse.records import Label, Piece
-from oddlot.warehouse.state import State
+from oddlot.warehouse.storage.records import Label, SourceFragment
+from oddlot.warehouse.storage.state import State
 
 
 def labels_by_partition(monitor: Monitor, labels: Iterable[Label], held: set[int]) -> dict[int, tuple[Label, ...]]:
@@ -26,15 +26,17 @@ def labels_digest(labels: tuple[Label, ...]) -> str:
 
 
 def unassembled(monitor: Monitor, state: State) -> list[AssembleTask]:
-    pieces: dict[int, list[Piece]] = defaultdict(list)
+    fragments: dict[int, list[SourceFragment]] = defaultdict(list)
     # Where files disagree, one that still exists beats one that is gone, and then the later name wins.
-    for piece in sorted(state.pieces.values(), key=lambda p: (state.sources[p.source].present, p.source), reverse=True):
-        pieces[piece.ordinal].append(piece)
-    labels = labels_by_partition(monitor, state.labels.values(), set(pieces))
+    for fragment in sorted(
+        state.fragments.values(), key=lambda p: (state.sources[p.source].present, p.source), reverse=True
+    ):
+        fragments[fragment.ordinal].append(fragment)
+    labels = labels_by_partition(monitor, state.labels.values(), set(fragments))
     tasks = []
-    for ordinal, own in sorted(pieces.items()):
+    for ordinal, own in sorted(fragments.items()):
         own_labels = labels.get(ordinal, ())
-        inputs = digest([(piece.source, piece.file) for piece in own], labels_digest(own_labels))
+        inputs = digest([(fragment.source, fragment.file) for fragment in own], labels_digest(own_labels))
         if (stored := state.partitions.get(ordinal)) is None or stored.inputs != inputs:
             tasks.append(AssembleTask(ordinal, own[0].partition_key, inputs, tuple(own), own_labels, bool(monitor.key)))
     return tasks

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
 
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.planning.inputs import labels_by_partition, labels_digest
 from oddlot.pipelines.planning.span import last_complete, watched_span
 from oddlot.pipelines.planning.windows import Window, floor_of, window_of
-from oddlot.pipelines.steps.rows import Part
+from oddlot.pipelines.steps.partition_input import PartitionInput
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.digest import digest
-from oddlot.warehouse.records import BLOCKED, PASSED, WARNED, Partition
-from oddlot.warehouse.state import State
+from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Partition
+from oddlot.warehouse.storage.state import State
 
 SHORTEST_COMPARISON = 7
 # With many entities, each one's last few rows lie further back.
@@ -24,8 +24,8 @@ ROWS_BACK_FOR_ENTITIES = 10_000
 @dataclass(frozen=True)
 class ModelPlan:
     window: Window
-    train: tuple[Part, ...]
-    validate: tuple[Part, ...]
+    train: tuple[PartitionInput, ...]
+    validate: tuple[PartitionInput, ...]
     kinds: Mapping[str, str]
     fit_id: str
     model_id: str
@@ -53,7 +53,7 @@ class Plan:
         self._learnable = [o for o in self._watched if not any(o in excluded for excluded in self._excluded)]
         self._validation_inputs: dict[int, str] = {}
         self._score_inputs: dict[tuple[int, str], str] = {}
-        self._parts: dict[int, Part] = {}
+        self._parts: dict[int, PartitionInput] = {}
         self._windows: dict[int, Window | None] = {}
         self._models: dict[int, ModelPlan | Unscorable] = {}
         self._kinds_by_layout: dict[tuple[str, ...], dict[str, str]] = {}
@@ -98,7 +98,7 @@ class Plan:
         validation = self.state.validations.get(ordinal)
         return validation.outcome if validation else PASSED
 
-    def part(self, ordinal: int) -> Part:
+    def part(self, ordinal: int) -> PartitionInput:
         if ordinal not in self._parts:
             part = self._alone(ordinal)
             if self.monitor.detector.memory:
@@ -109,9 +109,9 @@ class Plan:
             self._parts[ordinal] = part
         return self._parts[ordinal]
 
-    def _alone(self, ordinal: int) -> Part:
+    def _alone(self, ordinal: int) -> PartitionInput:
         partition, labels = self.filled[ordinal], self._labels.get(ordinal, ())
-        return Part(partition, partition.fingerprint, labels, labels_digest(labels))
+        return PartitionInput(partition, partition.fingerprint, labels, labels_digest(labels))
 
     def model_for(self, ordinal: int) -> ModelPlan | Unscorable:
         if self.outcome(ordinal) == BLOCKED:
@@ -141,7 +141,7 @@ class Plan:
                 stale[ordinal] = model
         return stale
 
-    def unfounded(self) -> list[int]:
+    def orphaned_scores(self) -> list[int]:
         """Partitions that have scores and should have none."""
         watched = set(self.within(None))
         return [o for o in self.state.results if o not in watched or isinstance(self.model_for(o), Unscorable)]
@@ -173,21 +173,21 @@ class Plan:
         model_id = digest(fit_id, self.monitor.tune_digest, window.anchor, _identities(validate))
         return ModelPlan(window, tuple(train), tuple(validate), kinds, fit_id, model_id)
 
-    def _is_enough(self, train: list[Part]) -> bool:
+    def _is_enough(self, train: list[PartitionInput]) -> bool:
         least = min(10, max(2, self.monitor.windows.train // 2))
         return any(rows >= least for rows in accumulate(part.rows - part.anomalies for part in train))
 
-    def _seen_from(self, window: Window, ordinal: int) -> Part:
+    def _seen_from(self, window: Window, ordinal: int) -> PartitionInput:
         part = self.part(ordinal)
         if ordinal < window.anchor - self._label_delay:
             return part
         return replace(part, labels=(), labels_digest="hidden", hides_labels=True)
 
-    def _passed(self, window: Window, ordinals: range) -> list[Part]:
+    def _passed(self, window: Window, ordinals: range) -> list[PartitionInput]:
         held = _slice(self._sound, ordinals)
         return [self._seen_from(window, o) for o in self._sound[held]] if self._label_delay else self._sound_parts[held]
 
-    def _training_parts(self, window: Window) -> list[Part]:
+    def _training_parts(self, window: Window) -> list[PartitionInput]:
         train = self._passed(window, window.train)
         if self._is_enough(train) or not any(ordinal in self.filled for ordinal in window.train):
             return train
@@ -195,7 +195,7 @@ class Plan:
         first = window.train.start - max(len(window.train), SHORTEST_COMPARISON)
         return self._passed(window, range(max(window.floor, first), window.train.stop))
 
-    def _validation_parts(self, window: Window, train: list[Part]) -> list[Part]:
+    def _validation_parts(self, window: Window, train: list[PartitionInput]) -> list[PartitionInput]:
         """A partition that failed validation gives only its labelled anomalies, lest it raise the threshold."""
         sound = self._passed(window, window.validate) or train[-self.monitor.windows.validate :]
         candidates = self._learnable[_slice(self._learnable, window.validate)]
@@ -206,7 +206,7 @@ class Plan:
         ]
         return sorted([*sound, *labelled], key=lambda part: part.partition.ordinal)
 
-    def _kinds(self, parts: list[Part]) -> dict[str, str]:
+    def _kinds(self, parts: list[PartitionInput]) -> dict[str, str]:
         described = tuple(dict.fromkeys([part.partition.columns for part in reversed(parts)]))
         if described not in self._kinds_by_layout:
             self._kinds_by_layout[described] = self._feature_kinds(described)
@@ -225,7 +225,7 @@ class Plan:
         return kinds
 
 
-def _identities(parts: list[Part]) -> str:
+def _identities(parts: list[PartitionInput]) -> str:
     return " ".join([part.identity + part.labels_digest + "!" * part.only_anomalies for part in parts])
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from oddlot.pipelines.monitor import Monitor
-from oddlot.pipelines.steps.ingest import MOST_PARTITIONS
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.steps.ingest.fragments import MOST_PARTITIONS
 from oddlot.warehouse.errors import OddlotError
 
 STRAY_GAP = 200

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from oddlot.pipelines.planning.plan import ModelPlan, Plan, Unscorable
-from oddlot.warehouse.records import Lineage, Result, Status
+from oddlot.warehouse.storage.records import Lineage, Result, Status
 
 NAMED_CAUSES = 3
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oddlot.pipelines.monitor import Windows
+from oddlot.pipelines.config.monitor import Windows
 
 
 @dataclass(frozen=True)

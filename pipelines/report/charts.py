@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oddlot.detectors.account import show_number
+from oddlot.detectors.explanations.explanation import show_number
 
 Floats = NDArray[np.float64]
 TICKS = 6

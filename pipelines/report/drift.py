@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.transforms import parse_transform
+from oddlot.detectors.features.transforms import parse_transform
 from oddlot.pipelines.report.charts import Axis, Chart, Layer, coordinates
 
 DEVIATIONS = np.array([-2.0, 0.0, 2.0])

@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.transforms import apply_transform
-from oddlot.pipelines.explaining import shorten
+from oddlot.detectors.features.transforms import apply_transform
+from oddlot.pipelines.inspection.explain import shorten
 from oddlot.pipelines.report.charts import Axis, Chart, Floats, Layer, coordinates
 
 BINS = 36

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from oddlot.pipelines.calendar import Size
-from oddlot.pipelines.report.standing import counted
+from oddlot.pipelines.config.calendar import Size
+from oddlot.pipelines.report.health import counted
 
 SHOWN_PARTITIONS = 400
 

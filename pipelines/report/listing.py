@@ -6,11 +6,11 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.account import show_number
-from oddlot.pipelines.explaining import EVIDENCE, incident_arguments, row_arguments, shorten
-from oddlot.pipelines.report.close_ups import close_ups
-from oddlot.pipelines.report.standing import counted
-from oddlot.pipelines.report.subject import Subject
+from oddlot.detectors.explanations.explanation import show_number
+from oddlot.pipelines.inspection.explain import EVIDENCE, incident_arguments, row_arguments, shorten
+from oddlot.pipelines.report.anomaly_details import close_ups
+from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.report.health import counted
 
 UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 

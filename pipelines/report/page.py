@@ -10,11 +10,11 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from oddlot.detectors.account import show_number
-from oddlot.pipelines.explaining import shorten
-from oddlot.pipelines.report.memo import as_json
+from oddlot.detectors.explanations.explanation import show_number
+from oddlot.pipelines.inspection.explain import shorten
+from oddlot.pipelines.report.cache import as_json
+from oddlot.pipelines.report.health import counted
 from oddlot.pipelines.report.section import Section
-from oddlot.pipelines.report.standing import counted
 
 HERE = Path(__file__).parent
 LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from oddlot.pipelines.monitor import Monitor
+from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.report.charts import Chart
+from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.report.diagnostics import Trust, trust
 from oddlot.pipelines.report.grid import Grid, partition_grid
+from oddlot.pipelines.report.health import Finding, findings
 from oddlot.pipelines.report.listing import ListedAnomaly, ListedIncident, list_anomalies, list_incidents
-from oddlot.pipelines.report.standing import Finding, findings
-from oddlot.pipelines.report.subject import Subject
 from oddlot.pipelines.report.timeline import timeline_chart
-from oddlot.pipelines.report.trust import Trust, trust
 
 SHOWN_FAILURES = 40
 

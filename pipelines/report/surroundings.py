@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddlot.detectors.account import Contribution
-from oddlot.pipelines.explaining import shorten
+from oddlot.detectors.explanations.explanation import Contribution
+from oddlot.pipelines.inspection.explain import shorten
 from oddlot.pipelines.report.charts import coordinates
-from oddlot.pipelines.report.subject import Subject
-from oddlot.pipelines.steps.layout import times_of
+from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.steps.ingest.partitioner import times_of
 from oddlot.warehouse import columns as col
-from oddlot.warehouse.hashing import hash_rows
-from oddlot.warehouse.ledger import microseconds
+from oddlot.warehouse.storage.hashing import hash_rows
+from oddlot.warehouse.storage.ledger import microseconds
 
 ROWS_EITHER_SIDE = 24
 EVENTS_EITHER_SIDE = 6

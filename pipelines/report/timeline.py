@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.account import show_number
+from oddlot.detectors.explanations.explanation import show_number
 from oddlot.pipelines.report.charts import Axis, Chart, Floats, Layer, ScoreScale, coordinates
-from oddlot.pipelines.report.subject import Subject
-from oddlot.pipelines.steps.slices import slice_length
+from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.steps.score.slices import slice_length
 
 MOST_POINTS = 600
 MOST_LABELS = 500

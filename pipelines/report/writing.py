@@ -5,16 +5,16 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from oddlot.pipelines.building.context import Build
-from oddlot.pipelines.building.stages import view_build
-from oddlot.pipelines.project import Project
-from oddlot.pipelines.report.memo import Memo, write_whole
+from oddlot.pipelines.config.project import Project
+from oddlot.pipelines.report.cache import Memo, write_whole
+from oddlot.pipelines.report.context import Subject
 from oddlot.pipelines.report.page import render
 from oddlot.pipelines.report.section import Allowance, Section, section
-from oddlot.pipelines.report.subject import Subject
+from oddlot.pipelines.runner.run import view_build
+from oddlot.pipelines.runner.session import Build
 from oddlot.warehouse.engine import Connection
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.report_queries import ReportQueries, published_monitors
+from oddlot.warehouse.queries.report import ReportQueries, published_monitors
 
 
 def write_report(project: Project, output: Path | None = None, at_hand: Build | None = None) -> Path:

@@ -7,16 +7,16 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.base import Detector, Model, Preparation
-from oddlot.detectors.batch import Batch, Memory
+from oddlot.detectors.core.base import Detector, Model, Preparation
+from oddlot.detectors.core.batch import Batch, Memory
+from oddlot.detectors.core.summary import Summary
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.kinds import load_model
-from oddlot.detectors.summary import Summary
-from oddlot.pipelines.steps.rows import UNKNOWN, Kinds, Part, as_batch, read_part
+from oddlot.pipelines.steps.partition_input import UNKNOWN, Kinds, PartitionInput, as_batch, read_part
 from oddlot.warehouse import columns as col
-from oddlot.warehouse.hashing import hash_rows
-from oddlot.warehouse.records import StoredFit
-from oddlot.warehouse.store import Store
+from oddlot.warehouse.storage.hashing import hash_rows
+from oddlot.warehouse.storage.records import StoredFit
+from oddlot.warehouse.storage.store import Store
 
 SAMPLE_ROWS = 8192
 MOST_SEGMENTS = 100_000
@@ -32,7 +32,7 @@ def stored_model(store: Store, file: str) -> Model:
     return load_model(store.read_text(file))
 
 
-def has_too_many_segments(store: Store, columns: Sequence[str], parts: Sequence[Part]) -> bool:
+def has_too_many_segments(store: Store, columns: Sequence[str], parts: Sequence[PartitionInput]) -> bool:
     seen = np.zeros(0, np.uint64)
     for part in parts:
         for table in store.batches(part.partition.file or "", columns):
@@ -41,14 +41,16 @@ def has_too_many_segments(store: Store, columns: Sequence[str], parts: Sequence[
     return False
 
 
-def prepare(store: Store, detector: Detector, task: tuple[Sequence[Part], Kinds]) -> Preparation | DetectorError:
+def prepare(
+    store: Store, detector: Detector, task: tuple[Sequence[PartitionInput], Kinds]
+) -> Preparation | DetectorError:
     try:
         return detector.prepare(training_sample(store, *task))
     except DetectorError as error:
         return error
 
 
-def training_sample(store: Store, parts: Sequence[Part], kinds: Kinds) -> Batch:
+def training_sample(store: Store, parts: Sequence[PartitionInput], kinds: Kinds) -> Batch:
     total = sum(part.rows for part in parts)
     # Samples are in hash order, so any head of one is a fair sample too.
     heads = [
@@ -68,7 +70,7 @@ def _with_kinds(sample: pa.Table, kinds: Kinds) -> pa.Table:
 
 
 def summarise(
-    store: Store, memory: Memory, task: tuple[Part, Mapping[str, tuple[Preparation, Kinds]]]
+    store: Store, memory: Memory, task: tuple[PartitionInput, Mapping[str, tuple[Preparation, Kinds]]]
 ) -> dict[str, Summary | DetectorError]:
     """Read a partition once for all the summaries that are wanted of it."""
     part, wanted = task

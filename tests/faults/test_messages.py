@@ -5,7 +5,7 @@ import sqlite3
 import duckdb
 import pytest
 
-from oddlot.pipelines.commands.failures import describe_failure
+from oddlot.pipelines.runner.failures import describe_failure
 
 
 def wrapping(cause):

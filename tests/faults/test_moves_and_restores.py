@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from oddlot.pipelines.building.ingesting import ingest_source
+from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import OddlotError
 from support.faults import land, seen_by_a_client, succeed
 from support.projects import Site, day_rows, key

@@ -11,11 +11,11 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import yaml
 
-from oddlot.pipelines.building.finishing import publish
-from oddlot.pipelines.building.ingesting import ingest_source
-from oddlot.pipelines.building.stages import compute, open_build
-from oddlot.pipelines.project import open_project
-from oddlot.pipelines.running import bring_up_to_date
+from oddlot.pipelines.config.project import open_project
+from oddlot.pipelines.orchestration.command_line import bring_up_to_date
+from oddlot.pipelines.runner.run import compute, open_build
+from oddlot.pipelines.runner.stages.finish import publish
+from oddlot.pipelines.runner.stages.ingest import ingest_source
 
 FIRST_DAY = date(2024, 1, 1)
 SETTINGS = {

@@ -2,7 +2,7 @@
 
 import json
 
-from oddlot.pipelines.project import open_project
+from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.report.writing import sections, write_report
 from support.projects import Site, day_rows, with_values
 

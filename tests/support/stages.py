@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from oddlot.detectors.base import PREPARATION_ROWS
-from oddlot.detectors.epsilon import Evidence, Policy, Totals
-from oddlot.detectors.inputs import as_batch
-from oddlot.detectors.summary import Summary
+from oddlot.detectors.core.base import PREPARATION_ROWS
+from oddlot.detectors.core.inputs import as_batch
+from oddlot.detectors.core.summary import Summary
+from oddlot.detectors.thresholds.epsilon import Policy, Totals, ValidationScores
 
 GUARDED = Policy(guarded=True)
 
@@ -24,4 +24,6 @@ def fit_in_parts(detector, rows, labels=None, count=4):
 def tune_in_parts(model, rows, labels=None, policy=GUARDED, count=4):
     batch = as_batch(rows, labels)
     totals = Totals(len(batch), int(np.sum(batch.labels == 1)), policy.alert_rate)
-    return model.tune_on(Evidence.merge([model.evidence(part, totals) for part in partitions(batch, count)]), policy)
+    return model.tune_on(
+        ValidationScores.merge([model.validation_scores(part, totals) for part in partitions(batch, count)]), policy
+    )

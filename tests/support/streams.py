@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.inputs import as_batch
+from oddlot.detectors.core.inputs import as_batch
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -32,4 +32,4 @@ def scores_in_batches(detector, model, table, size):
 
 
 def account_of(model, table, row):
-    return model.account(as_batch(table), np.array([row]))[0]
+    return model.explain_batch(as_batch(table), np.array([row]))[0]

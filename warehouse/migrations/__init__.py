@@ -5,9 +5,9 @@ from pathlib import Path
 
 import duckdb
 
-from oddlot.warehouse.drafts import replacing
 from oddlot.warehouse.engine import connect
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.storage.drafts import replacing
 
 SCRIPTS = sorted(Path(__file__).parent.glob("[0-9]*.sql"))
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources.conform import RawTable
-from oddlot.warehouse.sources.delimited import find_layout, read_delimited
-from oddlot.warehouse.sources.files import detect_encoding, just_modified, open_bytes, text_blocks
+from oddlot.warehouse.sources.files.access import detect_encoding, just_modified, open_bytes, text_blocks
+from oddlot.warehouse.sources.files.delimited import find_layout, read_delimited
+from oddlot.warehouse.sources.files.tidying import tidy
 from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile
-from oddlot.warehouse.sources.tidying import tidy
+from oddlot.warehouse.sources.parsing.conform import RawTable
 
 JSON_START = re.compile(r'\s*(?:(?:#|//|```).*\s+)?(\[\s*)?\{\s*["}]')
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -17,17 +17,17 @@ WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def open_table(file: SourceFile, options: ReadOptions) -> RawTable:
     if file.database:
-        from oddlot.warehouse.sources.database import open_database
+        from oddlot.warehouse.sources.databases.tables import open_database
 
         return open_database(file, options)
     with open_bytes(file) as stream:
         magic = stream.read(16)
     if magic.startswith(b"PAR1") or (len(magic) < 4 and file.name.endswith(".parquet") and just_modified(file)):
-        from oddlot.warehouse.sources.parquet import read_parquet
+        from oddlot.warehouse.sources.files.parquet import read_parquet
 
         return RawTable(lambda: read_parquet(file), lambda _: False)
     if magic.startswith(WORKBOOK_MAGIC):
-        from oddlot.warehouse.sources.workbook import read_workbook
+        from oddlot.warehouse.sources.files.workbook import read_workbook
 
         return RawTable(lambda: map(tidy, read_workbook(file, options)), lambda _: True)
     if magic.startswith(b"SQLite format") or magic[8:12] == b"DUCK":
@@ -43,7 +43,7 @@ def _open_text(file: SourceFile, options: ReadOptions) -> RawTable:
     if "\0" in head[:1000].partition("\n")[0]:
         raise OddlotError("it is not CSV, Parquet, JSON Lines or a workbook. If it is text, set read.encoding.")
     if start := JSON_START.match(head):
-        from oddlot.warehouse.sources.json_lines import array_as_lines, read_json_lines
+        from oddlot.warehouse.sources.files.json_lines import array_as_lines, read_json_lines
 
         lines: Callable[[], Iterator[str]] = (lambda: array_as_lines(blocks())) if start[1] else blocks
         return RawTable(lambda: _read_whole_lines(file, lines(), partial(read_json_lines, lines)), lambda _: True)

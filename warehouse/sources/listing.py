@@ -33,7 +33,7 @@ def list_source(
 ) -> list[SourceFile]:
     """The files of a path, glob, folder or S3 address, by name; or a database's rows in since <= time < until."""
     if isinstance(source, Database):
-        from oddlot.warehouse.sources.database import list_database
+        from oddlot.warehouse.sources.databases.tables import list_database
 
         return [list_database(source, base.absolute(), options, since, until)]
     files = _list_s3(source, s3_endpoint) if source.startswith(SCHEME) else _list_local(source, base, skip)

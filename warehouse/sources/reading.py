@@ -6,12 +6,12 @@ from dataclasses import replace
 import pyarrow as pa
 
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources.conform import RawTable, conform
-from oddlot.warehouse.sources.files import current_stamp
+from oddlot.warehouse.sources.files.access import current_stamp
+from oddlot.warehouse.sources.files.header import column_names
+from oddlot.warehouse.sources.files.paths import missing_column, path_columns
 from oddlot.warehouse.sources.formats import open_table
-from oddlot.warehouse.sources.header import column_names
 from oddlot.warehouse.sources.model import CHUNK_ROWS, Chunk, FileNotReady, ReadOptions, SourceFile
-from oddlot.warehouse.sources.paths import missing_column, path_columns
+from oddlot.warehouse.sources.parsing.conform import RawTable, conform
 
 
 def read_source(file: SourceFile, options: ReadOptions) -> Iterator[Chunk]:
@@ -20,7 +20,7 @@ def read_source(file: SourceFile, options: ReadOptions) -> Iterator[Chunk]:
         stamp = None if file.database else current_stamp(file)
         chunks = conform(_named(open_table(file, options), file, options), options)
         if file.since or file.until:
-            from oddlot.warehouse.sources.database import within_range
+            from oddlot.warehouse.sources.databases.tables import within_range
 
             chunks = (within_range(chunk, file, options) for chunk in chunks)
         for chunk in chunks:

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from oddlot.detectors import Auto
 from oddlot.detectors.auto.logistic import fit_logistic
 from oddlot.detectors.auto.prototypes import Prototypes
-from oddlot.detectors.inputs import as_batch
+from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.kinds import build_detector, load_model
 from support.stages import tune_in_parts
 from support.streams import timed

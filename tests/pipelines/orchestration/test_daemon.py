@@ -9,10 +9,10 @@ import psutil
 import pytest
 import yaml
 
-from oddlot.pipelines.building.stages import open_build
+from oddlot.pipelines.config.project import open_project
+from oddlot.pipelines.orchestration.command_line import bring_up_to_date
 from oddlot.pipelines.orchestration.graph import ASSETS
-from oddlot.pipelines.project import open_project
-from oddlot.pipelines.running import bring_up_to_date
+from oddlot.pipelines.runner.run import open_build
 from support.browser import chromium
 from support.daemon import eventually, running_daemon
 from support.projects import SETTINGS, Site, day_rows, key
@@ -39,7 +39,7 @@ class Shop(Site):
         draft.replace(self.config)
 
     def deliver(self, monitor, days, **options):
-        """Whole, at once, and long settled, so that one delivery is one piece of work."""
+        """Whole, at once, and long settled, so that one delivery is one fragment of work."""
         drafts = [self.land(f".{monitor}-{day}.parquet", day_rows(day, **options)) for day in days]
         for draft in drafts:
             os.utime(draft, (0, 0))

@@ -9,10 +9,10 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
-from oddlot.pipelines.dagster_home import dagster_home
+from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.orchestration import build_definitions
 from oddlot.pipelines.orchestration.graph import ASSETS
-from oddlot.pipelines.project import open_project
+from oddlot.pipelines.orchestration.instance import dagster_home
 from support.projects import Site, day_rows, key, with_values
 
 DAYS = 14

@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from oddlot.pipelines.config import parse_config
+from oddlot.pipelines.config.loading import parse_config
+from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.orchestration import build_definitions
 from oddlot.pipelines.orchestration.partitions import partitions_for
 from oddlot.pipelines.orchestration.triggers import default_schedule
 from oddlot.pipelines.planning.windows import window_of
-from oddlot.pipelines.project import open_project
 from oddlot.warehouse.errors import OddlotError
 from support.projects import key
 

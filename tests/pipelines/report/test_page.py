@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import yaml
 
-from oddlot.pipelines.building.finishing import finish
-from oddlot.pipelines.building.ingesting import ingest_source
-from oddlot.pipelines.building.stages import open_build
-from oddlot.pipelines.commands.label import label
-from oddlot.pipelines.project import open_project
+from oddlot.pipelines.cli.commands.label import label
+from oddlot.pipelines.config.project import open_project
+from oddlot.pipelines.runner.run import open_build
+from oddlot.pipelines.runner.stages.finish import finish
+from oddlot.pipelines.runner.stages.ingest import ingest_source
 from support.browser import LAPTOP, PHONE, chromium, visit
 from support.commands import invoke
 from support.projects import Site, day_rows, key, with_values

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from oddlot.pipelines.commands.label import label
-from oddlot.pipelines.report import close_ups
+from oddlot.pipelines.cli.commands.label import label
+from oddlot.pipelines.report import anomaly_details as close_ups
 from support.commands import invoke
 from support.projects import Site, day_rows, key, with_values
 from support.reports import LESSER_SPIKE, SPIKE, close_up, incident_site, layer, page_of, section_of, spiked_site

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from oddlot.pipelines.building.finishing import finish
-from oddlot.pipelines.commands.label import label
-from oddlot.pipelines.commands.report import report
+from oddlot.pipelines.cli.commands.label import label
+from oddlot.pipelines.cli.commands.report import report
+from oddlot.pipelines.runner.stages.finish import finish
 from oddlot.warehouse.errors import OddlotError
 from support.commands import invoke
 from support.projects import Site, day_rows

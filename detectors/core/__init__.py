@@ -1,0 +1,1 @@
+"""What every detector rests on: base classes, inputs, summaries and serialisation."""

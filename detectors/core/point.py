@@ -1,0 +1,203 @@
+"""All that point detectors share: choosing features, trimming, summarising and fitting.
+
+A kind subclasses `PointDetector`, and its `learn` turns a `Training` into a `Scorer`.
+"""
+
+import hashlib
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.core.arrays import Flags, Floats, Labels, kept_rows, lowest, surely_within
+from oddlot.detectors.core.base import PREPARATION_ROWS, Detector, Model, Preparation
+from oddlot.detectors.core.batch import ANOMALOUS, UNKNOWN, Batch, Memory
+from oddlot.detectors.core.point_model import PointModel, block_rows
+from oddlot.detectors.core.reading import instants, numbers, texts
+from oddlot.detectors.core.scorer import Points, Scorer, Training
+from oddlot.detectors.core.serialisation import Deferred
+from oddlot.detectors.core.summary import Sample, Summary
+from oddlot.detectors.errors import DetectorError
+from oddlot.detectors.features.baselines import Baselines
+from oddlot.detectors.features.categories import Categories
+from oddlot.detectors.features.cells import Cells, GroupMoments
+from oddlot.detectors.features.encoding import Encoder, Features
+from oddlot.detectors.features.fences import Fences
+from oddlot.detectors.features.grouping import Grouping
+from oddlot.detectors.features.local_fences import LocalFences
+from oddlot.detectors.features.roles import choose_columns
+from oddlot.detectors.features.trailing import MIN_ROWS
+from oddlot.detectors.features.transforms import choose_transforms
+from oddlot.detectors.stats.moments import Comoments, Moments
+
+LARGEST = 1e150  # beyond this a square overflows, so such a value counts as infinite
+PROBE_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class PointDetector(Detector):
+    needs_covariance: ClassVar[bool] = False
+
+    @property
+    def sample_rows(self) -> int:
+        """Rows that summaries must keep. With 0, `Training.sample` is drawn from the preparation's 8,192."""
+        return 0
+
+    @abstractmethod
+    def learn(self, training: Training) -> Scorer: ...
+
+    def model(self, encoder: Encoder, training: Training) -> PointModel:
+        if training.width:
+            return PointModel(encoder, self.learn(training))
+        from oddlot.detectors.gaussian import Gaussian  # without numbers, every kind scores the rarity of categories
+
+        return PointModel(encoder, Gaussian().learn(training))
+
+    @property
+    def memory(self) -> Memory:
+        return Memory(MIN_ROWS, self.trailing, tuple(self.segment)) if self.trailing else Memory()
+
+    @property
+    def reads_matrix(self) -> bool:
+        return self.features is None and not (self.required_columns or self.ignore or self.time or self.trailing)
+
+    def prepare(self, sample: Batch) -> Preparation:
+        if self.trailing:
+            from oddlot.detectors.window.model import prepare_lens  # which fits this detector again, on what is left
+
+            return prepare_lens(self, sample)
+        usable = sample.labels != ANOMALOUS
+        if not usable.any():
+            raise DetectorError("There are no training rows that are not labelled anomalous.")
+        chosen = choose_columns(sample.table, self.features, {*self.ignore, *self.segment, self.time or ""})
+        fenced = self.trim and bool((sample.labels == UNKNOWN).any())
+        reads = fenced or self.transform != "none"
+        values = (
+            kept_rows(numbers(sample.table, chosen.numeric), usable) if reads else np.empty((0, len(chosen.numeric)))
+        )
+        transforms = choose_transforms(self.transform, chosen.numeric, values)
+        grouping = None
+        if chosen.numeric and (self.segment or self.context):
+            grouping = Grouping(tuple(self.segment), tuple(dict.fromkeys(self.context)), self.time, self.timezone)
+        features = Features(chosen.numeric, transforms, chosen.categorical, chosen.left_out, grouping)
+        fences = self._fences(_filtered(sample.table, usable), values, grouping) if fenced else None
+        return PointPreparation(self, features, fences, sample)
+
+    def _fences(self, table: pa.Table, values: Floats, grouping: Grouping | None) -> Fences | LocalFences:
+        times = instants(table, self.time)
+        return LocalFences.learn(grouping, table, values, times) if grouping else Fences.learn(values, times)
+
+
+@dataclass(frozen=True)
+class PointSummary(Summary):
+    moments: Moments
+    comoments: Comoments | None
+    categories: tuple[Categories, ...]
+    sample: Sample | None
+    cells: Cells | None
+
+    @classmethod
+    def combine(cls, parts: Sequence[Self]) -> Self:
+        comoments = [part.comoments for part in parts if part.comoments]
+        samples = [part.sample for part in parts if part.sample]
+        cells = [part.cells for part in parts if part.cells]
+        return cls(
+            sum(part.count for part in parts),
+            Moments.merge([part.moments for part in parts]),
+            Comoments.merge(comoments) if comoments else None,
+            tuple(map(Categories.merge, zip(*(part.categories for part in parts), strict=True))),
+            Sample.merge(samples) if samples else None,
+            Cells.merge(cells) if cells else None,
+        )
+
+
+@dataclass(frozen=True)
+class PointPreparation(Preparation):
+    detector: PointDetector
+    features: Features
+    fences: Fences | LocalFences | None
+    sample: Batch
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.features.columns
+
+    def summary_key(self, unknown_ranges: Mapping[str, tuple[float, float]]) -> str:
+        features, detector = self.features, self.detector
+        cutting = self.fences.cutting(features.numeric, unknown_ranges) if self.fences else []
+        read = (features.numeric, features.transforms, features.categorical, features.grouping)
+        key = (read, detector.needs_covariance, detector.sample_rows, cutting)
+        return hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+
+    def summarise(self, batch: Batch) -> PointSummary:
+        step = max(len(batch), 1) if self.features.grouping else block_rows(len(self.columns))
+        blocks = [self._summarise_block(batch.slice(start, step)) for start in range(0, max(len(batch), 1), step)]
+        summary = blocks[0][0] if len(blocks) == 1 else PointSummary.combine([part for part, _ in blocks])
+        if not (size := self.detector.sample_rows):
+            return summary
+        rows = np.flatnonzero(np.concatenate([keep for _, keep in blocks]))
+        chosen = batch.take(rows[lowest(batch.ranks[rows], size)])
+        return replace(summary, sample=Sample(self.features.plain(chosen.table), chosen.ranks, size))
+
+    def _summarise_block(self, batch: Batch) -> tuple[PointSummary, Flags]:
+        table, features, grouping = batch.table, self.features, self.features.grouping
+        values = numbers(table, features.numeric)
+        keep = self._trains(table, values, batch.labels)
+        table = _filtered(table, keep) if grouping or features.categorical else table
+        values, cells = features.transformed(kept_rows(values, keep)), None
+        if grouping:
+            known = grouping.known(table)
+            groups = GroupMoments.of(grouping.cells(table, known), values)
+            cells = Cells(pa.table({"segment": known}), grouping.span, groups)
+        comoments = Comoments.of(values) if self.detector.needs_covariance and not grouping else None
+        categories = tuple(Categories.of(texts(table, name)) for name in features.categorical)
+        return PointSummary(len(values), Moments.of(values), comoments, categories, None, cells), keep
+
+    def fit(self, summary: Summary) -> Model:
+        assert isinstance(summary, PointSummary)
+        if summary.count < 2:
+            raise DetectorError(f"Fitting needs at least 2 usable training rows, and there are {summary.count}.")
+        grouping, cells = self.features.grouping, summary.cells
+        baselines = Baselines.learn(grouping, cells, summary.moments) if grouping and cells else None
+        encoder = Encoder(self.features, summary.count, summary.moments, summary.categories, baselines)
+
+        def draw() -> tuple[Points, Floats | None]:
+            table = summary.sample.table if summary.sample else self._training_rows()
+            if not table.num_rows:
+                raise DetectorError("Too few of the training rows are usable: nearly all are empty or infinite.")
+            return encoder.points(table), instants(table, self.detector.time)
+
+        training = Training(summary.count, summary.moments, summary.comoments, self.features.transforms, draw)
+        model = self.detector.model(encoder, training)
+        probe = replace(self, sample=self.sample.take(lowest(self.sample.ranks, PROBE_ROWS)))
+        return replace(model, usual_limit=Deferred(lambda: probe._usual_limit(model)))  # only tuning reads it
+
+    def _usual_limit(self, model: PointModel) -> float:
+        scores = np.sort(model.in_blocks(self._training_rows(), model.score_encoded))
+        scores = scores[~np.isnan(scores)]
+        return float(scores[int(0.99 * len(scores))]) if len(scores) else -math.inf
+
+    def _training_rows(self) -> pa.Table:
+        """Those of the sample that train, lowest rank first."""
+        rows = self.sample
+        if len(rows) > PREPARATION_ROWS or (rows.ranks[1:] < rows.ranks[:-1]).any():
+            rows = rows.take(lowest(rows.ranks, PREPARATION_ROWS))
+        return _filtered(rows.table, self._trains(rows.table, numbers(rows.table, self.features.numeric), rows.labels))
+
+    def _trains(self, table: pa.Table, values: Floats, labels: Labels) -> Flags:
+        keep: Flags = labels != ANOMALOUS
+        if not surely_within(values, LARGEST):
+            keep &= ~(np.abs(values) >= LARGEST).any(axis=1)
+            if not self.features.categorical:
+                keep &= ~np.isnan(values).all(axis=1)
+        if self.fences and (unknown := labels == UNKNOWN).any():
+            keep &= ~(unknown & self.fences.outside(table, values))
+        return keep
+
+
+def _filtered(table: pa.Table, keep: Flags) -> pa.Table:
+    return table if keep.all() else table.filter(keep)

@@ -1,0 +1,1 @@
+"""Why rows scored as they did: contributions, reasons, and what a set of rows shares."""

@@ -1,0 +1,1 @@
+"""From columns to features: roles, transforms, encoding, baselines and trimming."""

@@ -1,0 +1,93 @@
+"""Which columns are features, and of what kind."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.core.packed import column_names, is_packed
+from oddlot.detectors.core.reading import numbers, texts
+from oddlot.detectors.errors import DetectorError, SettingError, suggestion
+
+MAX_CATEGORIES = 1000
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(key|index|rowid|unnamed: \d+)$)|[a-z](Id|ID)$")
+
+
+@dataclass(frozen=True)
+class Columns:
+    numeric: tuple[str, ...]
+    categorical: tuple[str, ...]
+    left_out: Mapping[str, str]
+
+
+def choose_columns(table: pa.Table, features: Sequence[str] | None, ignore: Collection[str]) -> Columns:
+    """The named features, or else every column that is neither an identifier, free text nor empty."""
+    if is_packed(table):
+        return Columns(column_names(table), (), {})
+    if features is None:
+        names = [name for name in table.column_names if name not in ignore]
+        left_out = {name: why for name in names if (why := _why_unusable(table, name))}
+        if len(left_out) == len(names):  # a lone run of whole numbers is the data, not its key
+            left_out = {name: why for name, why in left_out.items() if why != "a serial number"}
+    else:
+        names, left_out = list(dict.fromkeys(features)), {}
+        _check_named(table, names)
+    kinds = {name: table.schema.field(name).type for name in names if name not in left_out}
+    if not kinds:
+        reasons = "; ".join(f"{name} is {why}" for name, why in left_out.items())
+        raise DetectorError(f"No column is usable as a feature{': ' if reasons else ''}{reasons}.")
+    numeric = tuple(name for name, kind in kinds.items() if _is_number(kind))
+    return Columns(numeric, tuple(name for name, kind in kinds.items() if not _is_number(kind)), left_out)
+
+
+def _check_named(table: pa.Table, names: Sequence[str]) -> None:
+    present = table.column_names
+    for name in names:
+        if name not in present:
+            raise SettingError("features", f"There is no column {name!r}. {suggestion(name, present)}")
+        kind = table.schema.field(name).type
+        if not (_is_number(kind) or _is_category(kind)):
+            raise SettingError("features", f"Column {name!r} holds {kind}, which is neither a number nor a category.")
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind) or types.is_null(kind))
+
+
+def _is_category(kind: pa.DataType) -> bool:
+    types = pa.types
+    tests = (types.is_string, types.is_large_string, types.is_string_view, types.is_boolean, types.is_dictionary)
+    return any(test(kind) for test in tests)
+
+
+def _why_unusable(table: pa.Table, name: str) -> str | None:
+    if table.schema.get_field_index(name) < 0:
+        raise DetectorError(f"Two columns are named {name!r}.")
+    values = table[name]
+    if values.null_count == len(values):
+        return "empty in the training rows"
+    if not _is_number(values.type):
+        if _is_category(values.type):
+            return _why_not_category(texts(table, name).drop_null())
+        return "a date or time" if pa.types.is_temporal(values.type) else f"of type {values.type}"
+    if _IDENTIFIER.search(name):
+        return "an identifier"
+    return "a serial number" if pa.types.is_integer(values.type) and _is_serial(table, name) else None
+
+
+def _why_not_category(values: pa.Array) -> str | None:
+    distinct = values.unique()
+    if len(distinct) <= min(MAX_CATEGORIES, max(len(values) // 2, 10)):
+        return None
+    spaced = sum(" " in text for text in distinct[:100].to_pylist())
+    return "free text" if 2 * spaced > min(len(distinct), 100) else "an identifier"
+
+
+def _is_serial(table: pa.Table, name: str) -> bool:
+    """No value repeats, though measurements this close together would have repeated many times."""
+    steps = np.diff(np.sort(numbers(table, [name])[:, 0]))
+    steps = steps[~np.isnan(steps)]
+    return bool(len(steps) and steps.min() > 0 and np.count_nonzero(steps == 1) >= 20)

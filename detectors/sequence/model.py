@@ -1,0 +1,183 @@
+"""Scores and reasons for sequences of events.
+
+A run's ordering scores log((expected + 1) / (seen + 0.01)): how much rarer it was in training than its shorter
+parts would suggest. A run a, b, c is expected count(a, b) × count(b, c) / count(b) times. An event takes the highest
+score of the runs that end at it, plus that for repeats. A whole sequence takes its oddest run, plus its counts.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.core.arrays import Floats, Positions, ratio
+from oddlot.detectors.core.base import Model
+from oddlot.detectors.core.batch import ANOMALOUS, Batch
+from oddlot.detectors.core.serialisation import Stored
+from oddlot.detectors.explanations.explanation import Contribution, Explanation
+from oddlot.detectors.sequence.event_counts import Bags, excess_scores, usual_repeats
+from oddlot.detectors.sequence.events import Events, as_event_rows
+from oddlot.detectors.stats.tally import Tally
+from oddlot.detectors.thresholds.epsilon import Policy
+from oddlot.detectors.thresholds.trimming import normal_rows
+from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, ValidationScores
+
+UNSEEN = 0.01
+ODD = math.log(50)  # under any run that was never seen
+
+
+@dataclass(frozen=True)
+class Reading(Stored):
+    event: str
+    entity: tuple[str, ...]
+    time: str | None
+    length: int
+    span: int
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.event, *self.entity)))
+
+    def events(self, batch: Batch) -> Events:
+        return Events.of(batch, self.event, self.entity, self.time)
+
+
+@dataclass(frozen=True)
+class Orderings:
+    """By place: the score of the oddest run that ends there, and how often the longest was seen."""
+
+    scores: Floats
+    seen: Floats
+
+
+@dataclass(frozen=True)
+class SequenceModel(Model):
+    """`bags` is None if training saw no whole sequence; then neither ends nor totals are judged."""
+
+    reading: Reading
+    runs: tuple[Tally, ...]
+    leads: tuple[Tally, ...]
+    repeats: Tally
+    bags: Bags | None
+
+    @staticmethod
+    def learn(
+        reading: Reading, runs: tuple[Tally, ...], leads: tuple[Tally, ...], repeats: Tally, bags: Bags | None
+    ) -> "SequenceModel":
+        # Where many runs were seen just once, new ones will keep coming, and tuning must not trim them as gross.
+        varied = np.count_nonzero(runs[-1].counts == 1) > 0.002 * runs[-1].counts.sum()
+        return SequenceModel(reading, runs, leads, repeats, bags, usual_limit=2 * ODD if varied else ODD)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.reading.columns
+
+    @property
+    def left_out(self) -> Mapping[str, str]:
+        return {}
+
+    @property
+    def default_threshold(self) -> float:
+        return ODD
+
+    def parameters(self) -> pa.Table:
+        text, number = pa.string(), pa.float64()
+        kinds = {"feature": text, "segment": text, "transform": text, "mean": number, "variance": number}
+        return pa.schema({**kinds, "count": pa.int64()}).empty_table()
+
+    def score_batch(self, batch: Batch) -> Floats:
+        return self._scores(self.reading.events(batch))
+
+    def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
+        events = self.reading.events(batch)
+        scores = self._scores(events)
+        if events.timeline:  # the runs that follow a labelled anomaly hold it too, so they are not normal
+            scores[events.timeline.follows_anomaly(self.reading.length) & (batch.labels != ANOMALOUS)] = np.nan
+        return ValidationScores.of(scores, batch, totals)
+
+    def cut(self, ranking: Ranking, policy: Policy) -> Self:
+        """Scores come in steps, so a tail model must not lift the threshold past the next one. And unless an alert
+        rate is asked for, ordinary runs are not flagged just to fill one."""
+        model = super().cut(ranking, policy)
+        assert model.tuning
+        method, threshold = model.tuning.method, model.threshold
+        if method == "tail":
+            threshold = min(threshold, max(float(normal_rows(ranking, float(self.usual_limit)).scores[0]), ODD))
+        if method in ("tail", "alert_rate") and policy.use_labels:
+            threshold = max(threshold, ODD)
+        if threshold == model.threshold:
+            return model
+        moved = super().cut(ranking, Policy(score=threshold))
+        assert moved.tuning
+        note = f"{model.tuning.note}, and the threshold is moved to part ordinary runs from rare ones"
+        return replace(moved, tuning=replace(moved.tuning, method=method, note=note))
+
+    def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
+        events = self.reading.events(batch)
+        orderings = self._orderings(events)
+        if events.timeline is None:
+            return [self._account_whole(events, orderings, row) for row in rows.tolist()]
+        repeats, usual = self._repeats(events)
+        excess, accounts = excess_scores(repeats, usual), []
+        for place in events.places[rows].tolist():
+            name, size = events.names[events.codes[place]], min(self.reading.span, events.depth[place] + 1)
+            count = f"{name} came {_times(repeats[place])} in {size} events (usually at most {usual[place]})"
+            reach = self.reading.span if excess[place] > orderings.scores[place] else self.reading.length
+            span = events.timeline.span(max(place - reach + 1, events.starts[place]), place)
+            accounts.append(self._account(events, orderings, place, (excess[place], count), span))
+        return accounts
+
+    def _batch(self, rows: Any, labels: Any = None) -> Batch:
+        return super()._batch(as_event_rows(rows, self.reading.event), labels)
+
+    def _scores(self, events: Events) -> Floats:
+        orderings = self._orderings(events).scores
+        if events.timeline:
+            return (orderings + excess_scores(*self._repeats(events)))[events.places]
+        oddest: Floats = np.maximum.reduceat(orderings, events.starts[events.places])
+        return oddest + self.bags.scores(events) if self.bags else oddest
+
+    def _orderings(self, events: Events) -> Orderings:
+        scores = np.zeros(len(events.codes))
+        chance = np.full(len(scores), 1 / len(self.runs[0].keys))
+        for back, (run, lead) in enumerate(events.runs(self.reading.length)):
+            seen, led = self.runs[back][run], self.leads[back][lead]
+            # An opening is odd only on the strength of many others: a log may begin anywhere.
+            unseen = np.where(events.depth < back, 1.0, UNSEEN)
+            np.maximum(scores, np.log((led * chance + 1) / (seen + unseen)), out=scores)
+            chance = ratio(seen, led)
+        if not self.bags:
+            scores[events.is_end] = 0
+        return Orderings(scores, seen)
+
+    def _repeats(self, events: Events) -> tuple[Positions, Positions]:
+        span = self.reading.span
+        return events.repeats(span), usual_repeats(self.repeats, events.hashes, span)[events.codes]
+
+    def _account_whole(self, events: Events, orderings: Orderings, row: int) -> Explanation:
+        end = events.places[row]
+        place = int(events.starts[end] + orderings.scores[events.starts[end] : end + 1].argmax())
+        if not self.bags:
+            return self._account(events, orderings, place, (0.0, ""), None)
+        score, counts, usual = (part[0] for part in self.bags.match(events, slice(row, row + 1)))
+        gaps = np.abs(np.log1p(counts) - np.log1p(usual))
+        odd = [kind for kind in np.argsort(-gaps, kind="stable")[:3] if gaps[kind]]
+        told = [f"{self.bags.names[kind]} came {_times(counts[kind])} (usually {usual[kind]:.0f})" for kind in odd]
+        return self._account(events, orderings, place, (score, "; ".join(told)), None)
+
+    def _account(
+        self, events: Events, orderings: Orderings, place: int, counts: tuple[float, str], span: Any
+    ) -> Explanation:
+        run, seen = events.spell(place, self.reading.length), orderings.seen[place]
+        ordering = f"the run {run} was {f'seen {_times(seen)}' if seen else 'never seen'} in training"
+        parts = sorted([(orderings.scores[place], ordering), counts], key=lambda part: -part[0])
+        reason = "; ".join(text for score, text in parts if text is parts[0][1] or score > parts[0][0] / 4)
+        contribution = Contribution(self.reading.event, run, None, None, None, 1.0, True)
+        return Explanation(f"{self.reading.event}: {reason}", (contribution,), span)
+
+
+def _times(count: float) -> str:
+    return "once" if count == 1 else f"{count:,.0f} times"

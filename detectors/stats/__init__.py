@@ -1,0 +1,1 @@
+"""Moments, neighbours, whitening and robust estimates."""

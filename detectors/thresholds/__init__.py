@@ -1,0 +1,1 @@
+"""Choosing epsilon from the scores of validation rows."""

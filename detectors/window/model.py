@@ -1,0 +1,177 @@
+"""Fitting and scoring a point detector through a lens.
+
+The preparation's sample is not contiguous, so no window can be made from it. Summaries therefore keep a sample
+of the points themselves, and the point detector goes through all of its stages on that.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from oddlot.detectors.core.arrays import Flags, Floats, Positions, lowest
+from oddlot.detectors.core.base import PREPARATION_ROWS, Detector, Model, Preparation
+from oddlot.detectors.core.batch import ANOMALOUS, Batch
+from oddlot.detectors.core.point import PointPreparation
+from oddlot.detectors.core.point_model import PointModel
+from oddlot.detectors.core.reading import numbers
+from oddlot.detectors.core.summary import Sample, Summary
+from oddlot.detectors.errors import DetectorError
+from oddlot.detectors.explanations.explanation import Explanation
+from oddlot.detectors.features.encoding import Encoder
+from oddlot.detectors.gaussian import Gaussian
+from oddlot.detectors.thresholds.epsilon import Policy
+from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
+from oddlot.detectors.window.counts import Counts, commonest_values
+from oddlot.detectors.window.runs import Runs
+from oddlot.detectors.window.spec import Lens, View
+
+BLOCK_VALUES = 1 << 21
+
+
+def prepare_lens(detector: Detector, sample: Batch, size: int = 1, entity: Sequence[str] = ()) -> "LensPreparation":
+    """`detector` is a point detector that carries the shared settings."""
+    groups = tuple(dict.fromkeys((*entity, *detector.segment)))
+    shared = {name: getattr(detector, name) for name in ("features", "transform", "trim", "segment", "time")}
+    plain = Gaussian(ignore=(*detector.ignore, *groups), **shared).prepare(sample)
+    assert isinstance(plain, PointPreparation)
+    features = plain.features
+    counts = size > 1 and not features.numeric
+    counted = commonest_values(features, sample.table.filter(sample.labels != ANOMALOUS)) if counts else {}
+    lens = Lens(features, size, detector.trailing if features.numeric else None, groups, detector.time, counted)
+    names = (Counts if counts else Runs).names(lens)
+    return LensPreparation(lens, plain, replace(detector, features=names, transform="none", trailing=None))
+
+
+@dataclass(frozen=True)
+class LensSummary(Summary):
+    """`sample` holds points, with their labels in its last column."""
+
+    plain: Summary
+    sample: Sample
+
+    @classmethod
+    def combine(cls, parts: Sequence[Self]) -> Self:
+        plain, sample = Summary.merge([part.plain for part in parts]), Sample.merge([part.sample for part in parts])
+        return cls(sum(part.count for part in parts), plain, sample)
+
+
+@dataclass(frozen=True)
+class LensPreparation(Preparation):
+    lens: Lens
+    plain: PointPreparation
+    inner: Detector
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.lens.columns
+
+    def summary_key(self, unknown_ranges: Mapping[str, tuple[float, float]]) -> str:
+        lens = self.lens
+        key = (self.plain.summary_key(unknown_ranges), lens.size, lens.trailing, lens.groups, lens.counted)
+        return hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+
+    def summarise(self, batch: Batch) -> LensSummary:
+        view = _view(self.lens, batch)
+        rows = np.flatnonzero(view.ready & ~view.echoes & (batch.labels != ANOMALOUS))
+        points = view.points(rows[lowest(batch.ranks[rows], PREPARATION_ROWS)])
+        sample = Sample(points.table.append_column("", pa.array(points.labels)), points.ranks, PREPARATION_ROWS)
+        return LensSummary(len(rows), self.plain.summarise(batch), sample)
+
+    def fit(self, summary: Summary) -> Model:
+        assert isinstance(summary, LensSummary)
+        if summary.count < 2:
+            raise DetectorError(
+                f"Fitting needs at least 2 training rows that each follow {self.lens.needs} or more of their own "
+                f"entity, and there are {summary.count}."
+            )
+        plain = self.plain.fit(summary.plain)
+        assert isinstance(plain, PointModel)
+        points = self._points(summary.sample, plain.encoder.moments.centre)
+        preparation = self.inner.prepare(points)
+        inner = preparation.fit(preparation.summarise(points))
+        return LensModel(self.lens, plain.encoder, inner, usual_limit=inner.usual_limit)
+
+    def _points(self, sample: Sample, level: Floats) -> Batch:
+        *columns, labels = sample.table.columns
+        named = dict(zip(sample.table.column_names, columns, strict=False))
+        if self.lens.trailing:  # back at their usual level, so that chi-squared has positive expectations
+            names = Runs.numeric_names(self.lens)
+            named |= zip(names, (numbers(sample.table, names) + level.repeat(self.lens.size)).T, strict=True)
+        return Batch(pa.table(named), labels.to_numpy(), sample.ranks)
+
+
+@dataclass(frozen=True)
+class LensModel(Model):
+    """`encoder` describes the rows themselves, and `inner` scores their points."""
+
+    lens: Lens
+    encoder: Encoder
+    inner: Model
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.lens.columns
+
+    @property
+    def left_out(self) -> Mapping[str, str]:
+        return self.lens.features.left_out
+
+    @property
+    def default_threshold(self) -> float:
+        return self.inner.default_threshold
+
+    def parameters(self) -> pa.Table:
+        return self.encoder.parameters()
+
+    def score_batch(self, batch: Batch) -> Floats:
+        return self._scores(self._view(batch))
+
+    def predict(self, rows: Any) -> Flags:
+        """Rows that lack a full past are not flagged: their score is NaN, and later rows are judged with them."""
+        view = self._view(self._batch(rows))
+        return view.ready & ~(self._scores(view) <= self.threshold)
+
+    def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
+        view = self._view(batch)
+        told: dict[int, Explanation] = {}
+        for block in self._blocks(rows[view.ready[rows]]):
+            accounts = self.inner.explain_batch(view.points(block), np.arange(len(block)))
+            for row, account in zip(block.tolist(), accounts, strict=True):
+                told[row] = view.retell(self.encoder, row, account) if account.contributions else account
+        return [told.get(row) or view.unready(row) for row in rows.tolist()]
+
+    def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
+        view = self._view(batch)
+        rows = np.flatnonzero(view.ready & (~view.echoes | (batch.labels == ANOMALOUS)))
+        return ValidationScores.merge(
+            [self.inner.validation_scores(view.points(block), totals) for block in self._blocks(rows)]
+        )
+
+    def tune_on(self, evidence: ValidationScores, policy: Policy) -> Self:
+        inner = self.inner.tune_on(evidence, policy)
+        return replace(self, inner=inner, tuning=inner.tuning, tail=inner.tail)
+
+    def chance(self, scores: ArrayLike) -> Floats:
+        return self.inner.chance(scores)
+
+    def _view(self, batch: Batch) -> View:
+        return _view(self.lens, batch, self.encoder.moments.centre)
+
+    def _scores(self, view: View) -> Floats:
+        scores = np.full(len(view.batch), np.nan)
+        for block in self._blocks(np.flatnonzero(view.ready)):
+            scores[block] = self.inner.score_batch(view.points(block))
+        return scores
+
+    def _blocks(self, rows: Positions) -> Iterator[Positions]:
+        step = 1 + BLOCK_VALUES // max(len(self.inner.columns), self.lens.size)
+        return (rows[start : start + step] for start in range(0, max(len(rows), 1), step))
+
+
+def _view(lens: Lens, batch: Batch, level: Floats | None = None) -> View:
+    return Counts(lens, batch) if lens.counted else Runs(lens, batch, level)

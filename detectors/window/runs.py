@@ -1,0 +1,106 @@
+"""Points made of each numeric feature's latest values, less its trailing median if there is one."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.detectors.core.arrays import Floats, Positions
+from oddlot.detectors.core.batch import Batch
+from oddlot.detectors.core.reading import texts
+from oddlot.detectors.explanations.explanation import (
+    Contribution,
+    Explanation,
+    describe_category,
+    describe_number,
+    show_number,
+)
+from oddlot.detectors.explanations.reasons import NOT_ODD
+from oddlot.detectors.features.encoding import Encoder
+from oddlot.detectors.features.trailing import trailing_medians
+from oddlot.detectors.window.spec import Lens, View
+
+MAX_SHOWN = 12
+
+
+class Runs(View):
+    """Categories are those of the row itself. `level` is added back after the median is taken off."""
+
+    def __init__(self, lens: Lens, batch: Batch, level: Floats | None = None) -> None:
+        super().__init__(lens, batch)
+        self.raw = self.timeline.numbers(lens.features.numeric)
+        self.values = lens.features.transformed(self.raw.copy("F"))
+        self.drift = np.broadcast_to(0.0, self.values.shape)
+        if lens.trailing:
+            medians = trailing_medians(self.values, self.timeline, lens.trailing)
+            # A feature with no recent value does not train, and is scored against its training mean.
+            self.drift = medians if level is None else np.nan_to_num(medians - level)
+        self.categories = [texts(batch.table, name) for name in lens.features.categorical]
+        self.lags = {name: divmod(at, lens.size) for at, name in enumerate(self.numeric_names(lens))}
+
+    @staticmethod
+    def numeric_names(lens: Lens) -> tuple[str, ...]:
+        lags = range(lens.size)
+        return tuple(f"{name}[-{lag}]" if lag else name for name in lens.features.numeric for lag in lags)
+
+    @staticmethod
+    def names(lens: Lens) -> tuple[str, ...]:
+        return (*Runs.numeric_names(lens), *lens.features.categorical)
+
+    def features(self, rows: Positions) -> list[Floats | pa.Array]:
+        places = self.timeline.places[rows]
+        windows = places - np.arange(self.lens.size)[:, None]
+        pairs = zip(self.values.T, self.drift.T, strict=True)
+        runs = [run for values, drift in pairs for run in values[windows] - drift[places]]
+        return [*runs, *(values.take(rows) for values in self.categories)]
+
+    def retell(self, encoder: Encoder, row: int, account: Explanation) -> Explanation:
+        shares: Counter[str] = Counter()
+        oddest: dict[str, tuple[Contribution, int]] = {}
+        for part in account.contributions:
+            original, lag = self._original(row, part)
+            oddest.setdefault(original.feature, (original, lag))
+            shares.update({original.feature: part.share})
+        total = shares.total() or 1
+        parts = [oddest[name][0]._replace(share=share / total) for name, share in shares.most_common()]
+        window = self.window(row)
+        told = [self._describe(encoder, part, window, oddest[part.feature][1]) for part in parts if part.named]
+        odd, basis = not account.reason.startswith(NOT_ODD), ", going by the trailing median" * bool(self.lens.trailing)
+        if len(window) == 1:
+            return Explanation(f"{'' if odd else NOT_ODD}{'; '.join(told)}{basis}", tuple(parts))
+        opening = f"an odd stretch of {len(window)} rows: " if odd else NOT_ODD
+        return Explanation(
+            f"{opening}{'; '.join(told)}{basis}", tuple(parts), self.timeline.span(window[0], window[-1])
+        )
+
+    def _original(self, row: int, part: Contribution) -> tuple[Contribution, int]:
+        if part.feature not in self.lags:
+            return part, 0
+        (position, lag), place = self.lags[part.feature], self.timeline.places[row]
+        usual = np.array([part.expected, part.low, part.high], float) + self.drift[place, position]
+        numbers = [self.raw[place - lag, position], *self.lens.features.transforms[position].invert(usual)]
+        value, expected, low, high = (None if math.isnan(number) else float(number) for number in numbers)
+        name = self.lens.features.numeric[position]
+        return Contribution(name, value, expected, low, high, part.share, part.named), lag
+
+    def _describe(self, encoder: Encoder, part: Contribution, window: Positions, lag: int) -> str:
+        features = self.lens.features
+        if part.feature in features.categorical:
+            counts = encoder.categories[features.categorical.index(part.feature)]
+            value = None if part.value is None else str(part.value)
+            return describe_category(part.feature, value, counts.counts.get(value, 0) / counts.rows)
+        if part.low is None or part.high is None:
+            return f"{part.feature} had no values in training"
+        if len(window) == 1:
+            return describe_number(part.feature, None if part.value is None else float(part.value), part.low, part.high)
+        width = part.high - part.low
+        run = _show_run(self.raw[window, features.numeric.index(part.feature)].tolist(), lag, width)
+        return f"{part.feature} ran {run} (usually {show_number(part.low, width)} to {show_number(part.high, width)})"
+
+
+def _show_run(values: list[float], lag: int, width: float) -> str:
+    """A long run is cut to the values around its oddest, which is `lag` from the end."""
+    start = max(min(len(values) - 1 - lag - MAX_SHOWN // 2, len(values) - MAX_SHOWN), 0)
+    shown = ["missing" if math.isnan(value) else show_number(value, width) for value in values[start:][:MAX_SHOWN]]
+    return ", ".join(["…"] * (start > 0) + shown + ["…"] * (start + MAX_SHOWN < len(values)))

@@ -1,1 +1,0 @@
-"""The coordinator: it hands stale work to the workers and commits what they return."""

@@ -1,0 +1,39 @@
+"""`oddlot demo`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oddlot.pipelines.cli.options import Format, FormatOption
+from oddlot.pipelines.cli.output import print_table, say
+from oddlot.pipelines.cli.progress import show_progress
+from oddlot.pipelines.steps.validate.judge import warmed_up
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to put the project.")] = Path("oddlot-demo"),
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Make a project of generated payments, backfill it, and show what was found against what was planted."""
+    import pyarrow as pa
+
+    from oddlot.pipelines.config.project import open_project
+    from oddlot.pipelines.demo.payments import DAYS
+    from oddlot.pipelines.demo.project import findings, write_demo
+    from oddlot.pipelines.orchestration.command_line import bring_up_to_date
+    from oddlot.pipelines.runner.run import open_build
+
+    say(f"The demo is {DAYS} days of generated payments in {folder}, with incidents planted in them.")
+    today = write_demo(folder, datetime.now(UTC).date())
+    project = open_project(folder / "oddlot.yaml")
+    with (
+        warmed_up(),
+        show_progress("payments") as progress,
+        open_build(project, project.monitor("payments"), progress) as build,
+    ):
+        bring_up_to_date(build)
+    print_table(pa.Table.from_pylist([vars(finding) for finding in findings(project, today)]), format)
+    say(f"\nOpen the report: {project.report_path}")
+    say(f"Then, in {folder}: oddlot status, oddlot sql 'FROM incidents', oddlot evaluate, oddlot ui")

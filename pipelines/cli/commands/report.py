@@ -1,0 +1,25 @@
+"""`oddlot report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oddlot.pipelines.cli.options import DEFAULT_CONFIG, ConfigOption
+from oddlot.pipelines.cli.output import printable
+from oddlot.warehouse.errors import OddlotError
+
+
+def report(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", dir_okay=False, help="Default: report.html in the home folder.")
+    ] = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Write the findings as one HTML page that works offline, and print its path."""
+    from oddlot.pipelines.config.project import open_project
+    from oddlot.pipelines.report.writing import write_report
+
+    if output and output.is_file() and output.suffix.lower() not in (".html", ".htm"):
+        raise OddlotError(f"{output} exists and is not an HTML page; choose another name.")
+    print(printable(str(write_report(open_project(config), output))))

@@ -1,0 +1,1 @@
+"""oddlot.yaml as typed settings, and the project that it describes."""

@@ -1,0 +1,1 @@
+"""`oddlot init`: a first config, guessed from the source."""

@@ -1,0 +1,1 @@
+"""Read-only answers about a monitor: explain, lineage, evaluate, export and status."""

@@ -1,0 +1,166 @@
+"""The account of a stored row, as both the report and `oddlot explain` give it."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from oddlot.detectors.explanations.explanation import Contribution, Explanation, show_number
+from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.steps.fit import stored_model
+from oddlot.pipelines.steps.partition_input import UNKNOWN, apply_labels, as_batch, read_part
+from oddlot.warehouse import columns as col
+from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.queries.incidents import Incident, incident_of, incident_peak
+from oddlot.warehouse.queries.rows import RowPlace, find_row
+from oddlot.warehouse.storage.records import StoredModel
+
+LONGEST_VALUE = 120
+VERDICTS = {True: "anomalous", False: "normal", None: "not scored"}
+EVIDENCE = {
+    "extreme": "a row scored far beyond what chance explains",
+    "run": "flagged rows came closer together than chance explains",
+    "excess": "far more rows were flagged than chance explains",
+}
+
+
+@dataclass(frozen=True)
+class ExplainedRow:
+    """`account` is None where the partition has no model. `row` holds the columns that were read."""
+
+    row_key: str
+    label: bool | None
+    account: Explanation | None
+    row: pa.Table
+
+    @property
+    def contributions(self) -> tuple[Contribution, ...]:
+        return self.account.contributions if self.account else ()
+
+
+@dataclass(frozen=True)
+class RowVerdict:
+    place: RowPlace
+    told: ExplainedRow
+    reason: str
+    is_anomaly: bool | None = None
+    score: float | None = None
+    model: StoredModel | None = None
+    incident: Incident | None = None
+    caveat: str | None = None
+
+    @property
+    def contributions(self) -> tuple[Contribution, ...]:
+        return () if self.score is None else self.told.contributions
+
+
+@dataclass(frozen=True)
+class FeatureLine:
+    """A contribution in words. `position` runs from 0 to 1 across the usual range."""
+
+    feature: str
+    value: str
+    usual: str
+    share: float
+    position: float | None
+
+
+def explain_key(build: Build, key: str, partition_key: str | None = None) -> RowVerdict:
+    """`key` is an incident's id, which stands for its strangest row, or else a row's key."""
+    name = build.monitor.name
+    with build.project.warehouse.connect([name]) as connection:
+        peak = None if partition_key else incident_peak(connection, name, key)
+        place = find_row(connection, name, *(peak or (key, partition_key)))
+        incident = incident_of(connection, name, place.row_key, place.partition_key)
+    return replace(_explain_row(build, place), incident=incident)
+
+
+def _explain_row(build: Build, place: RowPlace) -> RowVerdict:
+    """The verdict is the stored one: nothing is judged anew."""
+    ordinal = build.monitor.calendar.ordinal(place.event_time)
+    found = list(explain_rows(build, ordinal, [place.row_key], whole=True))
+    if not found:
+        raise OddlotError(f"The row {place.row_key!r} is not in {place.partition_key} any more; `oddlot run` first.")
+    told, status = found[0], build.state.statuses.get(ordinal)
+    standing = f"{status.status.replace('_', ' ')}: {status.detail}" if status else "not scored yet"
+    stored = _stored_verdict(build, ordinal, place.row_key)
+    if stored is None or told.account is None:
+        return RowVerdict(place, told, f"its partition is {standing}")
+    score, is_anomaly, note = stored
+    reason = "; ".join(dict.fromkeys(filter(None, [note, told.account.reason])))
+    caveat = f"its partition is {standing}" if status and status.status != "scored" else None
+    return RowVerdict(place, told, reason, is_anomaly, score, model_of(build, ordinal), caveat=caveat)
+
+
+def model_of(build: Build, ordinal: int) -> StoredModel | None:
+    result = build.state.results.get(ordinal)
+    return build.state.models.get(result.model_id) if result and result.scores_file else None
+
+
+def explain_rows(build: Build, ordinal: int, keys: Sequence[str], *, whole: bool = False) -> Iterator[ExplainedRow]:
+    """For those of the keys that the partition holds, under the model that scored it. `whole` reads every column."""
+    if ordinal not in build.plan.filled:
+        return
+    part, stored = build.plan.part(ordinal), model_of(build, ordinal)
+    kinds = json.loads(stored.columns) if stored else {}
+    columns = None if whole else [*kinds, col.KEY]
+    for table, past in read_part(build.store, replace(part, labels=()), build.monitor.detector.memory, columns):
+        if not len(positions := _positions(table[col.KEY], keys)):
+            continue
+        rows = table.take(positions)
+        accounts: Sequence[Explanation | None] = [None] * len(rows)
+        if stored:
+            accounts = stored_model(build.store, stored.file).explain_batch(as_batch(table, past, kinds), positions)
+        found = zip(rows[col.KEY].to_pylist(), apply_labels(rows, part.labels).tolist(), accounts, strict=True)
+        for at, (key, label, account) in enumerate(found):
+            yield ExplainedRow(str(key), None if label == UNKNOWN else bool(label), account, rows.slice(at, 1))
+
+
+def _positions(column: pa.ChunkedArray, keys: Sequence[str]) -> NDArray[np.intp]:
+    return np.flatnonzero(pc.is_in(column.cast(pa.string()), pa.array(keys, pa.string())).to_numpy())
+
+
+def _stored_verdict(build: Build, ordinal: int, key: str) -> tuple[float | None, bool | None, str | None] | None:
+    result = build.state.results.get(ordinal)
+    if not result or not result.scores_file:
+        return None
+    for table in build.store.batches(result.scores_file, ["row_key", "score", "is_anomaly", "note"]):
+        for row in table.take(_positions(table["row_key"], [key])).to_pylist():
+            return row["score"], row["is_anomaly"], row["note"]
+    return None
+
+
+def feature_line(part: Contribution) -> FeatureLine:
+    low, high, value = part.low, part.high, part.value
+    if low is None or high is None:
+        usual = "" if part.expected is None else _text(part.expected)
+        return FeatureLine(part.feature, _text(value), usual, part.share, None)
+    usual = " to ".join(show_number(end, high - low) for end in dict.fromkeys([low, high]))
+    if not isinstance(value, int | float):
+        return FeatureLine(part.feature, _text(value), usual, part.share, None)
+    beyond = math.copysign(math.inf, value - low) if value != low else 0.5
+    position = (value - low) / (high - low) if high > low else beyond
+    return FeatureLine(part.feature, show_number(value, high - low or abs(value - low)), usual, part.share, position)
+
+
+def _text(value: float | str | None) -> str:
+    return "missing" if value is None else shorten(value) if isinstance(value, str) else show_number(value)
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 1] + "…"
+
+
+def row_arguments(monitor: str, row_key: str, partition_key: str) -> str:
+    """What follows `oddlot label anomalous` or `normal`, quoted for a shell."""
+    return shlex.join(["--row", row_key, "--partition", partition_key, "--monitor", monitor])
+
+
+def incident_arguments(monitor: str, incident_id: str) -> str:
+    return shlex.join(["--incident", incident_id, "--monitor", monitor])

@@ -1,0 +1,45 @@
+"""An explanation as headed lines of text."""
+
+from oddlot.detectors.explanations.explanation import show_number
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.inspection.explain import EVIDENCE, VERDICTS, RowVerdict, incident_arguments, row_arguments
+
+Lines = list[tuple[str, str]]
+
+
+def heading(explanation: RowVerdict, monitor: Monitor) -> Lines:
+    place, model, incident, zone = explanation.place, explanation.model, explanation.incident, monitor.calendar.zone
+    verdict = VERDICTS[explanation.is_anomaly]
+    if model and explanation.score is not None:
+        width = abs(explanation.score - model.threshold)
+        verdict += f": score {show_number(explanation.score, width)}, threshold {show_number(model.threshold, width)}"
+    lines = [
+        (
+            "Row",
+            f"{place.row_key} in {place.partition_key}, at {place.event_time.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}",
+        ),
+        ("Verdict", verdict),
+        ("Why", explanation.reason),
+    ]
+    if incident:
+        span = " to ".join(f"{end.astimezone(zone):%Y-%m-%d %H:%M}" for end in (incident.started_at, incident.ended_at))
+        extent = f"{incident.row_count:,} flagged, {span}"
+        lines.append(("Incident", f"{incident.incident_id}: {extent}; {EVIDENCE[incident.evidence]}"))
+    if explanation.told.label is not None:
+        lines.append(("Label", VERDICTS[explanation.told.label]))
+    if model:
+        fitted, tuned = f"{model.train_start} to {model.train_end}", f"{model.validate_start} to {model.validate_end}"
+        lines.append(("Model", f"{model.model_id} ({model.detector}), fitted on {fitted}, tuned on {tuned}"))
+    return [*lines, ("Note", explanation.caveat)] if explanation.caveat else lines
+
+
+def label_commands(explanation: RowVerdict, monitor: Monitor) -> Lines:
+    place, incident = explanation.place, explanation.incident
+    targets = {"row": row_arguments(monitor.name, place.row_key, place.partition_key)}
+    if incident:
+        targets["incident"] = incident_arguments(monitor.name, incident.incident_id)
+    return [
+        (f"{act} the {target}", f"oddlot label {verdict} {arguments}")
+        for target, arguments in targets.items()
+        for act, verdict in (("Confirm", "anomalous"), ("Dismiss", "normal"))
+    ]

@@ -1,0 +1,50 @@
+"""One monitor, as the parts of the report see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.report.cache import Memo
+from oddlot.pipelines.runner.session import Build
+from oddlot.warehouse.queries.report import ReportQueries
+
+
+@dataclass(frozen=True)
+class Subject:
+    monitor: Monitor
+    queries: ReportQueries
+    memo: Memo
+    open_build: Callable[[], Build]
+
+    @cached_property
+    def build(self) -> Build:
+        """Loading the ledger takes time, so only what the memo lacks asks for it."""
+        return self.open_build()
+
+    @cached_property
+    def partitions(self) -> pa.Table:
+        return self.queries.partitions()
+
+    @cached_property
+    def ordinals(self) -> dict[str, int]:
+        return {partition.partition_key: ordinal for ordinal, partition in self.build.plan.filled.items()}
+
+    @cached_property
+    def groups(self) -> tuple[str, ...]:
+        """The columns that say whose row it is."""
+        return tuple(dict.fromkeys([*self.monitor.segment, *self.monitor.detector.memory.entity]))
+
+    def clock(self, time: datetime) -> str:
+        return time.astimezone(self.monitor.calendar.zone).strftime("%Y-%m-%d %H:%M")
+
+    def on_axis(self, times: pa.Array | pa.ChunkedArray) -> NDArray[np.int64]:
+        """Milliseconds on the monitor's clock, which a browser in any zone then shows unchanged."""
+        local = pc.local_timestamp(times.cast(pa.timestamp("us", self.monitor.timezone)))
+        return np.asarray(local.cast(pa.int64()), dtype=np.int64) // 1000

@@ -1,0 +1,79 @@
+"""Is anything wrong? A monitor's state in a word, and what it rests on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddlot.pipelines.report.context import Subject
+
+RECENT_PARTITIONS = 7
+SHOWN_ERRORS = 3
+ALERT, WARNING, WAITING, GOOD = "alert", "warning", "waiting", "good"
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: str
+    title: str
+    detail: str
+
+
+def findings(subject: Subject, incidents: pa.Table) -> list[Finding]:
+    """The gravest first; there is always one."""
+    watched = subject.partitions.filter(~pc.field("status").isin(["open", "out_of_range"]))
+    recent = watched.slice(max(len(watched) - RECENT_PARTITIONS, 0))
+    size = subject.monitor.partition
+    if not len(recent):
+        return [*_unreadable(subject), Finding(WAITING, "Waiting for data", f"No {size} is complete yet.")]
+    window = f"the {counted(len(recent), size)} to {recent['partition_key'][-1]}"
+    found = [
+        *_incidents(incidents, recent, window),
+        *_unreadable(subject),
+        *_data_problems(watched, recent, size, window),
+        *_progress(subject, watched, recent),
+    ]
+    flagged = pc.sum(recent["anomalies"]).as_py()
+    aside = f" {counted(flagged, 'row')} crossed the threshold." if flagged else ""
+    return found or [Finding(GOOD, "All clear", f"No incident and no failed check in {window}.{aside}")]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _unreadable(subject: Subject) -> list[Finding]:
+    errors = subject.queries.unreadable_sources(SHOWN_ERRORS)["error"].to_pylist()
+    return [Finding(ALERT, "Source unreadable", error) for error in errors]
+
+
+def _incidents(incidents: pa.Table, recent: pa.Table, window: str) -> Iterator[Finding]:
+    keys = set(recent["partition_key"].to_pylist())
+    if count := sum(key in keys for key in incidents["last_partition"].to_pylist()):
+        at_least = "At least " if count == len(incidents) > RECENT_PARTITIONS else ""
+        yield Finding(
+            ALERT, "Recent incident" + "s" * (count > 1), f"{at_least}{counted(count, 'incident')} in {window}."
+        )
+
+
+def _data_problems(watched: pa.Table, recent: pa.Table, size: str, window: str) -> Iterator[Finding]:
+    rows = recent.to_pylist()
+    if blocked := [row for row in rows if row["status"] == "blocked"]:
+        yield Finding(ALERT, "Blocked", f"{blocked[-1]['partition_key']} could not be scored: {blocked[-1]['detail']}.")
+    if late := watched["status"].to_pylist().count("late"):
+        yield Finding(ALERT, "Source is quiet", f"No rows for the last {counted(late, size)}.")
+    if gaps := sum(row["status"] in ("missing", "empty") for row in rows):
+        yield Finding(WARNING, "Missing data", f"No rows in {gaps} of {window}.")
+    if warned := sum(row["validation"] == "warned" for row in rows):
+        yield Finding(WARNING, "Failed validation", f"{warned} of {window} looked unlike those before.")
+
+
+def _progress(subject: Subject, watched: pa.Table, recent: pa.Table) -> Iterator[Finding]:
+    counts, size = Counter(watched["status"].to_pylist()), subject.monitor.partition
+    if behind := counts["stale"] + counts["pending"]:
+        yield Finding(WARNING, "Out of date", f"{counted(behind, size)} to score; `oddlot run` does it.")
+    if (last := recent.to_pylist()[-1])["status"] == "warming_up":
+        detail = f"{last['detail'][:1].upper()}{last['detail'][1:]}. To score sooner, lower `train` and `validate`."
+        yield Finding(WAITING, "Warming up", detail)

@@ -1,0 +1,1 @@
+"""One module for each stage of a run. A stage commits its records and returns what it did."""

@@ -1,0 +1,1 @@
+"""`oddlot scan`: the odd rows of one table that has no config."""

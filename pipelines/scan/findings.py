@@ -1,0 +1,65 @@
+"""What a scan shows: a table of rows with their reasons, and remarks on all that it did not judge."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from oddlot.pipelines.scan.loading import Loaded
+from oddlot.pipelines.scan.roles import marked_anomalous
+from oddlot.pipelines.scan.scoring import Scan
+
+LISTED = 5
+BRIEF_COLUMNS = 3
+
+
+def findings(loaded: Loaded, scan: Scan, top: int | None, *, every_row: bool, brief: bool) -> pa.Table:
+    """Strangest first. A brief table keeps only the columns that tell rows apart, as the reason gives the rest."""
+    order = np.argsort(-scan.scores, kind="stable")
+    rows = (order if every_row else order[scan.odd[order]])[:top]
+    own = loaded.rows.take(rows)
+    if brief:
+        own = own.select([name for name in own.column_names if name not in scan.features][:BRIEF_COLUMNS])
+    added = {"line": pa.array(loaded.lines[rows]), "score": pa.array(scan.scores[rows], from_pandas=True)}
+    if len(loaded.files) > 1:
+        added = {"file": pa.array([file.name for file in loaded.files]).take(loaded.file_numbers[rows])} | added
+    if every_row:
+        added["is_anomaly"] = pa.array(scan.odd[rows], mask=np.isnan(scan.scores[rows]))
+    added["reason"] = pa.array(scan.reasons(rows), pa.string())
+    columns = [(_beside(name, own.column_names), values) for name, values in added.items()]
+    place = len(columns) - brief
+    columns[place:place] = zip(own.column_names, own.columns, strict=True)
+    return pa.table(dict(columns))
+
+
+def _beside(name: str, taken: Sequence[str]) -> str:
+    """The user's columns keep their names; ours give way."""
+    return _beside(f"oddlot_{name}", taken) if name in map(str.casefold, taken) else name
+
+
+def remarks(loaded: Loaded, scan: Scan, shown: int) -> Iterator[str]:
+    odd, total = int(scan.odd.sum()), len(scan.odd)
+    verdict = f"Odd rows: {odd:,} of {total:,}" if odd else f"No odd rows among {total:,}"
+    more = f" Shown: {shown:,}; --top sets how many." if shown < odd else ""
+    yield f"{verdict}, judged by {listed(scan.features)}.{more or ('' if shown else ' --all ranks every row.')}"
+    if scan.left_out:
+        yield f"Left out: {listed([f'{name} ({why})' for name, why in scan.left_out.items()])}."
+    if len(unscored := np.flatnonzero(np.isnan(scan.scores))):
+        first = f"Line {loaded.lines[unscored[0]]} is {scan.reasons(unscored[:1])[0]}"
+        yield f"Rows without a score: {len(unscored):,}. {first}."
+    if scan.label is not None:
+        known = np.asarray(marked_anomalous(loaded.rows[scan.label]))
+        found = f"{(known & scan.odd).sum():,} of its {known.sum():,} anomalies are among the odd rows"
+        yield f"{scan.label} is taken as the label and kept out of the fit: {found}."
+    yield from reject_remarks(loaded)
+
+
+def reject_remarks(loaded: Loaded) -> Iterator[str]:
+    if loaded.rejects:
+        yield f"Rejected rows: {len(loaded.rejects):,}"
+        for name, reject in loaded.rejects[:LISTED]:
+            yield f"  {name}, line {reject.line}: {reject.reason}"
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

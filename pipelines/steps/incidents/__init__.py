@@ -1,0 +1,1 @@
+"""Incidents: the problems that a person should look at."""

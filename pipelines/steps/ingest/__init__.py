@@ -1,0 +1,1 @@
+"""Ingest: cut source files into fragments, and merge those into partitions."""

@@ -1,0 +1,101 @@
+"""A stored partition as the batches that detectors take."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from oddlot.detectors.core.batch import Batch, Memory
+from oddlot.pipelines.steps.ingest.partitioner import times_of
+from oddlot.warehouse import columns as col
+from oddlot.warehouse.storage.ledger import microseconds
+from oddlot.warehouse.storage.records import Label, Partition
+from oddlot.warehouse.storage.store import BATCH_ROWS, Store
+
+Kinds = Mapping[str, str]
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class PartitionInput:
+    """A partition as one step's input. `identity` changes with anything that the step could see."""
+
+    partition: Partition
+    identity: str
+    labels: tuple[Label, ...] = ()
+    labels_digest: str = ""
+    past: tuple["PartitionInput", ...] = ()
+    hides_labels: bool = False
+    only_anomalies: bool = False
+
+    @property
+    def anomalies(self) -> int:
+        return 0 if self.hides_labels else self.partition.labelled_anomalies
+
+    @property
+    def rows(self) -> int:
+        return self.anomalies if self.only_anomalies else self.partition.rows
+
+
+def apply_labels(table: pa.Table, labels: Sequence[Label]) -> NDArray[np.int8]:
+    """The source's labels under the user's: a row's own label beats a range's, and a short range a long one's."""
+    verdicts: NDArray[np.int8] = table[col.LABEL].to_numpy()
+    if not labels:
+        return verdicts
+    verdicts, times = verdicts.copy(), times_of(table)
+    ranges = [label for label in labels if label.row_key is None]
+    for label in sorted(ranges, key=lambda label: (label.starts_at - label.ends_at, label.starts_at)):
+        verdicts[(times >= microseconds(label.starts_at)) & (times < microseconds(label.ends_at))] = label.is_anomaly
+    for verdict in (False, True):
+        if keys := [label.row_key for label in labels if label.row_key and label.is_anomaly == verdict]:
+            verdicts[pc.is_in(table[col.KEY].cast(pa.string()), pa.array(keys)).to_numpy()] = verdict
+    return verdicts
+
+
+def read_part(
+    store: Store, part: PartitionInput, memory: Memory, columns: Sequence[str] | None
+) -> Iterator[tuple[pa.Table, pa.Table | None]]:
+    """Stored rows with their effective labels, each table beside the rows that came just before it."""
+    wanted = columns and [
+        *dict.fromkeys(columns),
+        col.TIME,
+        col.HASH,
+        col.LABEL,
+        *([col.KEY] if part.labels or part.past else []),
+    ]
+    tables = (_labelled(table, part) for table in store.batches(part.partition.file or "", wanted))
+    if not memory:
+        yield from ((table, None) for table in tables if len(table))
+        return
+    rows = pa.concat_tables(tables).sort_by(col.TIME)
+    past = rows.slice(0, 0)
+    for earlier in part.past:
+        labelled = _labelled(store.read(earlier.partition.file or "", wanted), earlier)
+        past = memory.trim(col.stack([past, labelled.sort_by(col.TIME)]), col.TIME)
+    for start in range(0, len(rows), BATCH_ROWS):
+        table = rows.slice(start, BATCH_ROWS)
+        yield table, past
+        if start + BATCH_ROWS < len(rows):
+            past = memory.trim(col.stack([past, table]), col.TIME)
+
+
+def _labelled(table: pa.Table, part: PartitionInput) -> pa.Table:
+    if not (part.labels or part.hides_labels or part.only_anomalies):
+        return table
+    labels = np.full(len(table), UNKNOWN, np.int8) if part.hides_labels else apply_labels(table, part.labels)
+    table = table.set_column(table.schema.get_field_index(col.LABEL), col.LABEL, pa.array(labels))
+    return table.filter(labels == 1) if part.only_anomalies else table
+
+
+def only(kinds: Kinds, columns: Iterable[str]) -> dict[str, str]:
+    return {name: kinds[name] for name in columns if name in kinds}
+
+
+def as_batch(table: pa.Table, past: pa.Table | None, kinds: Kinds) -> Batch:
+    batch = Batch(col.conform(table, kinds), table[col.LABEL].to_numpy(), table[col.HASH].to_numpy())
+    return (
+        batch if past is None else replace(batch, past=col.conform(past, kinds), past_labels=past[col.LABEL].to_numpy())
+    )

@@ -1,0 +1,138 @@
+"""Score: a verdict for each row of a partition, a reason for each flagged one, and the incidents among them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from oddlot.detectors.core.base import Model
+from oddlot.detectors.core.batch import Batch, Memory
+from oddlot.detectors.explanations.explanation import Explanation
+from oddlot.pipelines.config.sections import AlertRule
+from oddlot.pipelines.steps.fit import stored_model
+from oddlot.pipelines.steps.incidents.episodes import EpisodeFinder, Grouping
+from oddlot.pipelines.steps.partition_input import Kinds, PartitionInput, as_batch, read_part
+from oddlot.pipelines.steps.score.slices import score_slices
+from oddlot.pipelines.steps.score.verdict_changes import verdict_changes
+from oddlot.warehouse import columns as col
+from oddlot.warehouse.storage.records import Episode, Result
+from oddlot.warehouse.storage.store import Store
+
+SILENCED = "over the threshold, but silenced by `alert_on`"
+EXPLAINED_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What is the same for every partition of a monitor."""
+
+    store: Store
+    memory: Memory
+    grouping: Grouping
+    rules: Mapping[str, AlertRule]
+    label: str | None
+
+
+@dataclass(frozen=True)
+class ScoreTask:
+    part: PartitionInput
+    model_file: str
+    kinds: Kinds
+    blank: Result
+    previous: Result | None
+
+
+@dataclass(frozen=True)
+class Scored:
+    result: Result
+    episodes: list[Episode]
+    verdict_changes: pa.Table | None
+    slices: pa.Table
+
+
+def score(scoring: Scoring, task: ScoreTask) -> Scored:
+    store, result = scoring.store, task.blank
+    model = stored_model(store, task.model_file)
+    finder, slices = EpisodeFinder(scoring.grouping), []
+    with store.writer() as scores, store.writer() as anomalies:
+        for table, past in read_part(store, task.part, scoring.memory, None):
+            verdicts, flagged = _judge(model, table, as_batch(table, past, task.kinds), scoring.rules, result)
+            flagged = flagged.append_column(col.SEGMENT, scoring.grouping.names(flagged))
+            scores.add(verdicts)
+            anomalies.add(flagged)
+            finder.add(table, flagged)
+            slices.append(score_slices(table, verdicts, result, scoring.grouping.partition_length, scoring.label))
+            result = replace(
+                result,
+                columns=col.describe_schema(flagged.schema),
+                flagged=result.flagged + len(flagged),
+                unscored=result.unscored + verdicts["score"].null_count,
+            )
+        result = replace(
+            result,
+            scores_file=scores.finish(f"scores-{result.ordinal}"),
+            anomalies_file=anomalies.finish(f"anomalies-{result.ordinal}"),
+        )
+    changed = verdict_changes(store, task.previous, result) if task.previous else None
+    return Scored(result, finder.episodes(model, result), changed, pa.concat_tables(slices))
+
+
+def _judge(
+    model: Model, table: pa.Table, batch: Batch, rules: Mapping[str, AlertRule], result: Result
+) -> tuple[pa.Table, pa.Table]:
+    scores = model.score_batch(batch)
+    unscored, is_anomaly = np.isnan(scores), scores > model.threshold
+    notes: dict[int, str] = {}
+    reasons, features = [], []
+    explained = np.flatnonzero(is_anomaly | unscored)
+    for start in range(0, len(explained), EXPLAINED_AT_ONCE):
+        rows = explained[start : start + EXPLAINED_AT_ONCE]
+        for row, account in zip(rows.tolist(), model.explain_batch(batch, rows), strict=True):
+            if unscored[row]:
+                notes[row] = account.reason
+            elif rules and is_silenced(account, rules):
+                notes[row], is_anomaly[row] = SILENCED, False
+            else:
+                reasons.append(account.reason)
+                features.append(account.contributions[0].feature if account.contributions else None)
+    mask = unscored if unscored.any() else None
+    verdicts = {
+        "partition_key": col.constant(result.partition_key, len(table)),
+        "row_key": table[col.KEY],
+        "event_time": table[col.TIME],
+        "score": pa.array(scores, mask=mask),
+        "threshold": col.constant(float(model.threshold), len(table)),
+        "is_anomaly": pa.array(is_anomaly, mask=mask),
+        "model_id": col.constant(result.model_id, len(table)),
+        "note": _sparse_text(notes, len(table)),
+    }
+    added = {col.SCORE: pa.array(scores[is_anomaly]), col.REASON: reasons, col.FEATURE: features}
+    return pa.table(verdicts), _flagged(table, np.flatnonzero(is_anomaly), added)
+
+
+def _flagged(table: pa.Table, rows: NDArray[np.intp], added: Mapping[str, object]) -> pa.Table:
+    flagged = table.drop_columns([col.HASH, col.LABEL, col.LINE]).take(rows)
+    for name, values in added.items():
+        flagged = flagged.append_column(name, pa.array(values, pa.float64() if name == col.SCORE else pa.string()))
+    return flagged
+
+
+def _sparse_text(texts: Mapping[int, str], rows: int) -> pa.Array:
+    positions = np.full(rows, -1, np.int32)
+    positions[list(texts)] = np.arange(len(texts))
+    indices = pa.array(positions, mask=positions < 0)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(texts.values()), pa.string()), safe=False)
+
+
+def is_silenced(account: Explanation, rules: Mapping[str, AlertRule]) -> bool:
+    """True when every feature that the reason names changed in a way that its rule does not admit."""
+    named = [part for part in account.contributions if part.named]
+    return bool(named) and all(
+        part.feature in rules
+        and isinstance(part.value, int | float)
+        and isinstance(part.expected, int | float)
+        and not rules[part.feature].admits(part.value, part.expected)
+        for part in named
+    )

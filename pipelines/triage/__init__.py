@@ -1,0 +1,1 @@
+"""Users' verdicts on what was found."""

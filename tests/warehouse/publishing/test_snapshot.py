@@ -1,0 +1,69 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import pytest
+import yaml
+
+from oddlot.pipelines.config.project import open_project
+from oddlot.pipelines.runner.run import open_build
+from oddlot.pipelines.runner.stages.finish import publish
+from oddlot.pipelines.runner.stages.ingest import ingest_source
+from oddlot.warehouse.errors import OddlotError
+
+
+@pytest.fixture
+def path(site):
+    site.land_days(1).build()
+    return site.home / "warehouse.duckdb"
+
+
+def test_before_the_first_run_it_says_how_to_start(site):
+    with pytest.raises(OddlotError, match="start with `oddlot run`"):
+        site.rows("SELECT 1")
+    assert not site.home.exists()
+
+
+def test_it_has_no_write_permission_and_the_format_of_duckdb_1(path):
+    assert path.stat().st_mode & 0o222 == 0
+    # The file's header holds its storage version; DuckDB 1.0 reads 64.
+    assert int.from_bytes(path.read_bytes()[12:20], "little") == 64
+
+
+def test_a_run_with_nothing_new_leaves_the_file_alone(site, path):
+    before = path.stat().st_mtime_ns
+    site.build()
+    assert path.stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize("harm", ["deleted", "truncated", "replaced by an empty database"])
+def test_the_next_run_publishes_it_again(site, path, harm):
+    start = path.read_bytes()[:5000]
+    path.unlink()
+    if harm == "truncated":
+        path.write_bytes(start)
+    elif harm != "deleted":
+        duckdb.connect(path).close()
+    assert site.build().files == 0
+    assert site.value("SELECT count(x) FROM raw") == 200
+
+
+def test_an_open_connection_keeps_its_snapshot_while_a_new_one_sees_the_next(site, path):
+    with open_project(site.config).connect() as earlier:
+        site.land_days([1]).build()
+        assert earlier.execute("SELECT count(x) FROM raw").fetchone() == (200,)
+        assert site.value("SELECT count(x) FROM raw") == 400
+
+
+def test_reading_does_not_wait_for_the_ledger(site, path):
+    with ThreadPoolExecutor(1) as pool, open_project(site.config).ledger.locked():
+        assert pool.submit(site.value, "SELECT count(x) FROM raw").result(60) == 200
+
+
+def test_publishing_one_monitor_does_not_show_half_of_another_s_run(site, path):
+    site.land_days([1]).config.write_text(yaml.safe_dump({"monitors": {"m": site.settings, "n": dict(site.settings)}}))
+    project = open_project(site.config)
+    with open_build(project, project.monitor("m")) as unfinished, open_build(project, project.monitor("n")) as other:
+        ingest_source(unfinished)
+        ingest_source(other)
+        publish(other)
+    assert site.rows("SELECT (SELECT count(x) FROM m.raw), (SELECT count(x) FROM n.raw)") == [(200, 400)]

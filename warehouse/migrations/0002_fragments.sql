@@ -1,0 +1,2 @@
+ALTER TABLE pieces RENAME TO fragments;
+ALTER TABLE fragments RENAME piece_id TO fragment_id;

@@ -1,0 +1,1 @@
+"""What readers get: the warehouse snapshot, and exports from it."""

@@ -1,0 +1,133 @@
+"""One monitor's schema in the published warehouse: views over the bulk files, and tables from the ledger."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from oddlot.warehouse import columns as col
+from oddlot.warehouse.engine import Connection, identifier, literal, parquet_scan
+from oddlot.warehouse.publishing.bundles import bundled
+from oddlot.warehouse.storage.store import Store
+
+TABLES = Path(__file__).with_name("tables.sql")
+
+ROW = {"partition_key": f"{col.PARTITION}::VARCHAR", "row_key": f"{col.KEY}::VARCHAR"}
+VERDICT = {"event_time": col.TIME, "score": col.SCORE, "reason": col.REASON, "top_feature": col.FEATURE}
+ADDED_TO_ANOMALIES = ("threshold", "model_id", "incident_id")
+SCORES = {
+    "partition_key": "VARCHAR",
+    "row_key": "VARCHAR",
+    "event_time": "TIMESTAMPTZ",
+    "score": "DOUBLE",
+    "threshold": "DOUBLE",
+    "is_anomaly": "BOOLEAN",
+    "model_id": "VARCHAR",
+    "note": "VARCHAR",
+}
+REJECTS = {"file": "VARCHAR", "line": "BIGINT", "reason": "VARCHAR", "text": "VARCHAR"}
+STORED_TYPES = {col.TIME: "TIMESTAMPTZ", col.SCORE: "DOUBLE"} | dict.fromkeys(
+    [col.PARTITION, col.KEY, col.REASON, col.FEATURE, col.SEGMENT], "VARCHAR"
+)
+
+
+def create_relations(connection: Connection, monitor: str, store: Store, cache: Path) -> None:
+    """The connection has `warehouse` attached for writing and `ledger` for reading."""
+    schema = f"warehouse.{identifier(monitor)}"
+    connection.execute(
+        f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}; USE {schema}; "
+        f"SET VARIABLE monitor = {literal(monitor)}"
+    )
+
+    def files(table: str, file: str, columns: str = "''", where: str = "true") -> dict[str, list[str]]:
+        query = f"SELECT {columns}, {file} FROM ledger.{table} WHERE monitor = getvariable('monitor') AND {where}"
+        groups = defaultdict(list)
+        for described, name in connection.execute(f"{query} AND {file} NOT NULL ORDER BY rowid").fetchall():
+            groups[described].append(store.url(name))
+        return {described: sorted(urls) for described, urls in sorted(groups.items())}
+
+    raw = files("partitions", "file", "columns")
+    # A renamed file has the same rejects under its old name too.
+    renamed = "SELECT rejects_digest FROM ledger.sources WHERE monitor = getvariable('monitor') AND present"
+    rejects = files(
+        "sources", "rejects_file", where=f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))"
+    )
+    rejects[""] = [*rejects.get("", []), *files("partitions", "rejects_file").get("", [])]
+    views = {
+        "raw": _rows(raw, ROW),
+        "row_keys": _rows(raw, ROW | {"event_time": col.TIME}, with_theirs=False),
+        "replaced": _rows(files("replaced", "file", "columns"), ROW),
+        "rejects": _fixed(rejects, REJECTS),
+        "scores": _fixed(files("results", "scores_file", "split_part(columns, '" + col.KEY + "', 2)"), SCORES),
+    }
+    for name, query in views.items():
+        connection.execute(f"CREATE VIEW {name} AS {query}")
+    # With nothing flagged, one raw file of each layout still gives `anomalies` its columns.
+    flagged = bundled(connection, files("results", "anomalies_file", "columns", where="flagged > 0"), cache)
+    shape = _rows(
+        {described: urls[:1] for described, urls in raw.items()}, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw
+    )
+    own = ROW | VERDICT | {col.SEGMENT: col.SEGMENT}
+    rows = _rows(flagged, own, ADDED_TO_ANOMALIES, raw)
+    connection.execute(
+        f"CREATE OR REPLACE VIEW flagged AS {f'(FROM ({shape}) LIMIT 0) UNION ALL BY NAME' * bool(raw)} ({rows})"
+    )
+    connection.execute(TABLES.read_text())
+    connection.execute("DROP VIEW flagged")
+
+
+def shown_names(names: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
+    """Users' column names, with `source_` put before any that is taken. DuckDB ignores case in names."""
+    taken, shown = {name.lower() for name in reserved}, {}
+    for name in dict.fromkeys(names):
+        alias = name
+        while alias.lower() in taken:
+            alias = f"source_{alias}"
+        taken.add(alias.lower())
+        shown[name] = alias
+    return shown
+
+
+def _names(described: str) -> list[str]:
+    return [name for name, _, _ in json.loads(described)]
+
+
+def _nothing(types: Mapping[str, str]) -> str:
+    return f"(SELECT {', '.join(f'NULL::{type_} AS {name}' for name, type_ in types.items())} LIMIT 0)"
+
+
+def _fixed(groups: Mapping[str, list[str]], types: Mapping[str, str]) -> str:
+    columns = ", ".join(f"{name}::{type_} AS {name}" for name, type_ in types.items())
+    selects = [f"SELECT {columns} FROM {parquet_scan(urls)}" for urls in groups.values() if urls]
+    return " UNION ALL ".join(selects) or _nothing(types)
+
+
+def _rows(
+    groups: Mapping[str, list[str]],
+    own: Mapping[str, str],
+    reserved: Iterable[str] = (),
+    layouts: Iterable[str] = (),
+    *,
+    with_theirs: bool = True,
+) -> str:
+    """Users' columns and our own. Files of one layout share a scan, so that no view has to open every file."""
+    every = (name for described in [*layouts, *groups] for name in col.user_columns(_names(described)))
+    shown = shown_names(every, [*own, *reserved])
+    ours = [f"{expression} AS {name}" for name, expression in own.items()]
+    selects = []
+    for described, urls in groups.items():
+        # By position, as the scan would rename columns that differ only in case.
+        columns = [
+            (name, kind, name if name not in shown else f"c{at}")
+            for at, (name, kind, _) in enumerate(json.loads(described))
+        ]
+        theirs = [
+            f"{'NULL' if kind == col.EMPTY else alias} AS {identifier(shown[name])}"
+            for name, kind, alias in columns
+            if name in shown
+        ]
+        aliases = ", ".join(alias for _, _, alias in columns)
+        selects.append(
+            f"SELECT {', '.join([*theirs * with_theirs, *ours])} FROM {parquet_scan(urls)} AS stored({aliases})"
+        )
+    return " UNION ALL BY NAME ".join(selects) or f"SELECT {', '.join(ours) or 'NULL'} FROM {_nothing(STORED_TYPES)}"

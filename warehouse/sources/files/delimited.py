@@ -1,0 +1,145 @@
+"""CSV and its kin as columns of text, with the true line of every row."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.sources.files.header import HEAD_ROWS, find_header, without_trailing_blanks
+from oddlot.warehouse.sources.model import MAX_LINE, Chunk, ReadOptions, Reject, numbered
+
+HEAD_CHARACTERS = 200_000
+LONE_DECIMAL_COLUMN = re.compile(r"[^,;\t|\n]+(?=\n[^,]*,)(\n(-?[\d.]+(,\d+)?)?)+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: list[str]
+    lines_above_data: int
+
+
+def find_layout(text: str, name: str, options: ReadOptions) -> Layout:
+    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
+    head = text[: text.find("\n", HEAD_CHARACTERS) + 1 or None]
+    delimiter = _delimiter(head, name, options)
+    reader = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
+    rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+    header = find_header([row for row, _ in rows], options)
+    return Layout(delimiter, header.names, rows[header.rows_above_data - 1][1] if header.rows_above_data else 0)
+
+
+def _delimiter(head: str, name: str, options: ReadOptions) -> str:
+    if options.delimiter is not None:
+        delimiter = {"tab": "\t", "\\t": "\t"}.get(options.delimiter, options.delimiter)
+        if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
+            raise OddlotError(f"read.delimiter must be one plain character or 'tab', not {delimiter!r}.")
+        return delimiter
+    sample = "\n".join(head[: head.find("\n", 10_000) + 1 or None].split("\n")[:30])[:30_000]
+    if ".tsv" in name.lower() and "\t" in sample:
+        return "\t"
+    if LONE_DECIMAL_COLUMN.fullmatch(sample):
+        return ";"
+    return _sniff(sample) if re.search("[;\t|]", sample) else ","
+
+
+def _sniff(sample: str) -> str:
+    from clevercsv import Detector
+
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    if dialect is None:
+        raise OddlotError("more than one character could be what separates its fields. Set read.delimiter.")
+    return dialect.delimiter or ","
+
+
+def read_delimited(layout: Layout, blocks: Iterable[str]) -> Iterator[Chunk]:
+    line, pending = 1, ""
+    for block in blocks:
+        if line == 1 and layout.lines_above_data:
+            block = "".join(block.split("\n", layout.lines_above_data)[layout.lines_above_data :])
+            line += layout.lines_above_data
+        text, pending = pending + block, ""
+        if text:
+            chunk = _read_regular(text, line, layout)
+            if chunk is None:
+                chunk, pending = _read_irregular(text, line, layout, final=False)
+            line += text.count("\n") - pending.count("\n")
+            yield chunk
+    if pending:
+        yield _read_irregular(pending, line, layout, final=True)[0]
+
+
+def _read_regular(text: str, first: int, layout: Layout) -> Chunk | None:
+    """Arrow's fast parser, for a block in which every line is one whole row; otherwise None."""
+    last_line = text[text.rfind("\n", 0, -1) + 1 :]
+    if last_line.count('"') % 2 or ('"' in text and f'{layout.delimiter} "' in text):
+        return None
+    places = [str(place) for place in range(len(layout.names))]
+    data = text.encode()
+    try:
+        rows = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(places, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if rows.num_rows != data.count(b"\n") + (not text.endswith("\n")):
+        return None
+    return numbered(rows.rename_columns(layout.names), first)
+
+
+def _read_irregular(text: str, first: int, layout: Layout, *, final: bool) -> tuple[Chunk, str]:
+    """Row by row, for values that span lines and for broken rows. Also gives back an unfinished last row."""
+    lines = io.StringIO(text).readlines()
+    width = len(layout.names)
+    rows, numbers, rejects, pending = [], [], [], ""
+    for start, end, row in _records(lines, layout.delimiter):
+        if row is None and end == len(lines) and not final and sum(map(len, lines[start:])) < MAX_LINE:
+            pending = "".join(lines[start:])
+            break
+        if row is None:
+            rejects.append(Reject(first + start, "a quote is not closed", lines[start].rstrip("\n")))
+        elif len(row := without_trailing_blanks(row, keep=width)) == width:
+            rows.append(row)
+            numbers.append(first + start)
+        elif "".join(row).strip():
+            reason = f"expected {width} fields but found {len(row)}"
+            rejects.append(Reject(first + start, reason, "".join(lines[start:end]).rstrip("\n")))
+    return Chunk(text_table(rows, layout.names), np.array(numbers, np.int64), tuple(rejects)), pending
+
+
+def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, int, list[str] | None]]:
+    """Each record with its range of lines. A stray quote costs its own line (None), not those that follow."""
+    start = 0
+    while start < len(lines):
+        offset = start
+        remaining = map(lines.__getitem__, range(offset, len(lines)))
+        reader = csv.reader(remaining, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                yield start, offset + reader.line_num, row
+                start = offset + reader.line_num
+        except csv.Error:
+            loose = next(csv.reader([lines[start]], delimiter=delimiter, skipinitialspace=True))
+            closed = lines[start].count('"') % 2 == 0 and not loose[-1].endswith("\n")
+            yield start, start + 1 if closed else offset + reader.line_num, loose if closed else None
+            start += 1
+
+
+def text_table(rows: list[list[str]], names: list[str]) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.Table.from_arrays([pa.array([cell or None for cell in cells], pa.string()) for cells in columns], names)

@@ -1,0 +1,139 @@
+"""Raw chunks of any source become chunks of one clean schema; rows that do not fit it become rejects."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddlot.warehouse.sources.model import Chunk, ReadOptions, Reject
+from oddlot.warehouse.sources.parsing.cells import Cells
+from oddlot.warehouse.sources.parsing.columns import (
+    Column,
+    Guessed,
+    Label,
+    NativeKey,
+    NativeTime,
+    Text,
+    WrittenKey,
+    WrittenTime,
+)
+
+HELD_BYTES = 64_000_000
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """A source that can be read again from its start."""
+
+    read: Callable[[], Iterator[Chunk]]
+    untyped: Callable[[str], bool]  # whether a column is text only for want of types, as in CSV
+    delimiter: str = ","
+
+
+@dataclass(frozen=True)
+class _Piece:
+    chunk: Chunk
+    cells: list[Cells]
+
+
+def conform(table: RawTable, options: ReadOptions) -> Iterator[Chunk]:
+    """A file whose types must be worked out is surveyed to its end first, and read again if too large to hold."""
+    pieces: Iterable[_Piece] = map(_piece, table.read())
+    first = next(iter(pieces), None)
+    if first is None:
+        return
+    columns = [_column(field, table.untyped(field.name), options) for field in first.chunk.rows.schema]
+    pieces = chain([first], pieces)
+    if any(column.surveys for column in columns):
+        pieces = _survey(pieces, columns) or map(_piece, table.read())
+        _settle(columns, table.delimiter)
+    for piece in pieces:
+        yield _convert(piece, columns)
+
+
+def _piece(chunk: Chunk) -> _Piece:
+    return _Piece(chunk, [Cells(values) for values in chunk.rows.columns])
+
+
+def _column(field: pa.Field, untyped: bool, options: ReadOptions) -> Column:
+    name = field.name
+    if name == options.time:
+        native = pa.types.is_timestamp(field.type) or pa.types.is_date(field.type)
+        return (NativeTime if native else WrittenTime)(name, options)
+    if name == options.label:
+        return Label(name, options)
+    if options.types.get(name) == "text" and name not in options.key:
+        return Text(name, options)
+    if name in options.key:
+        return (WrittenKey if untyped and name not in options.types else NativeKey)(name, options)
+    wanted_as_number = name in options.types and field.type in (pa.string(), pa.large_string())
+    return (Guessed if untyped or wanted_as_number else Column)(name, options)
+
+
+def _survey(pieces: Iterable[_Piece], columns: list[Column]) -> list[_Piece]:
+    """Gives the pieces back, unless they were too large to hold."""
+    held, size = [], 0
+    for piece in pieces:
+        for column, cells in zip(columns, piece.cells, strict=True):
+            column.survey(cells)
+        size += piece.chunk.rows.get_total_buffer_size()
+        held.append(piece)
+        if size > HELD_BYTES:
+            held.clear()
+    return held
+
+
+def _settle(columns: list[Column], delimiter: str) -> None:
+    """A column of values like 1,234 follows the file's other columns. Only among semicolons is 1.234 in doubt."""
+    surveys = {column: column.numbers for column in columns if isinstance(column, Guessed)}
+    marks = {survey.mark for survey in surveys.values() if survey.mark and survey.is_numeric}
+    for column in columns:
+        plain_point = column in surveys and "." in surveys[column].either and delimiter != ";"
+        if plain_point and (marks != {","} or delimiter == ","):
+            column.settle(".")
+        else:
+            column.settle(next(iter(marks)) if len(marks) == 1 else None)
+
+
+def _convert(piece: _Piece, columns: list[Column]) -> Chunk:
+    arrays, reasons = [], dict[int, str]()
+    for column, cells in zip(columns, piece.cells, strict=True):
+        arrays.append(column.convert(cells))
+        reasons = _faults(column, cells, arrays[-1]) | reasons
+    chunk = replace(piece.chunk, rows=pa.Table.from_arrays(arrays, [column.name for column in columns]))
+    return _reject(chunk, piece.chunk.rows, reasons) if reasons else chunk
+
+
+def _faults(column: Column, cells: Cells, converted: pa.Array) -> dict[int, str]:
+    """Why each row that this column spoils is rejected, by its position."""
+    lost = converted.null_count > (0 if column.required else cells.values.null_count)
+    if not lost or not (column.required or column.expected):
+        return {}
+    spoilt = converted.is_null() if column.required else pc.and_(converted.is_null(), cells.filled.is_valid())
+    places = pc.indices_nonzero(spoilt)
+    values = cells.filled.take(places).to_pylist() if column.expected else [None] * len(places)
+    return {
+        place: f"{column.name} is empty" if value is None else f"{column.name}: {value[:80]!r} is not {column.expected}"
+        for place, value in zip(places.to_pylist(), values, strict=True)
+    }
+
+
+def _reject(chunk: Chunk, raw: pa.Table, reasons: dict[int, str]) -> Chunk:
+    places = sorted(reasons)
+    rows = zip(*map(_as_text, raw.take(places).columns), strict=True)
+    rejects = [
+        Reject(int(chunk.lines[place]), reasons[place], ",".join(row)) for place, row in zip(places, rows, strict=True)
+    ]
+    keep = np.ones(len(chunk.lines), np.bool_)
+    keep[places] = False
+    rejects = sorted([*chunk.rejects, *rejects], key=lambda reject: reject.line)
+    return Chunk(chunk.rows.filter(keep), chunk.lines[keep], tuple(rejects))
+
+
+def _as_text(values: pa.ChunkedArray) -> list[str]:
+    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+        values = values.cast(pa.string())  # Python's dates end at the year 9999
+    return ["" if value is None else str(value) for value in values.to_pylist()]

@@ -1,0 +1,1 @@
+"""The immutable bulk files, and the ledger that records them."""

@@ -1,0 +1,319 @@
+"""What the ledger remembers. Each class is a table, each field a column, and `key` identifies a record."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar
+
+PASSED, WARNED, BLOCKED = "passed", "warned", "blocked"
+
+
+@dataclass(frozen=True)
+class Record:
+    table: ClassVar[str]
+    key: ClassVar[str]
+
+    @property
+    def identity(self) -> Any:
+        return getattr(self, self.key)
+
+
+@dataclass(frozen=True)
+class Fact(Record):
+    """One named value about a monitor, such as the layout that its rows were cut by."""
+
+    table, key = "facts", "name"
+    name: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Source(Record):
+    """A source file as last read."""
+
+    table, key = "sources", "name"
+    name: str
+    stamp: str
+    present: bool
+    covers: list[int] = field(default_factory=list)
+    first_time: int | None = None
+    rows: int = 0
+    rejected: int = 0
+    rejects_file: str | None = None
+    rejects_digest: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceFragment(Record):
+    """The rows that one source file gave to one partition. It has no file once they are cleared."""
+
+    table, key = "fragments", "fragment_id"
+    fragment_id: str
+    source: str
+    ordinal: int
+    partition_key: str
+    file: str | None
+    columns: str
+    rows: int
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Replaced(Record):
+    """A fragment that a rewritten source displaced, kept for the grace period."""
+
+    table, key = "replaced", "file"
+    file: str
+    source: str
+    columns: str
+    replaced_at: datetime
+
+
+@dataclass(frozen=True)
+class Partition(Record):
+    """A partition's fragments, merged with each row once."""
+
+    table, key = "partitions", "ordinal"
+    ordinal: int
+    partition_key: str
+    inputs: str
+    sources: list[str]
+    file: str | None = None
+    sample_file: str | None = None
+    rejects_file: str | None = None
+    columns: str = "[]"
+    rows: int = 0
+    rejected: int = 0
+    copies: int = 0
+    labelled_anomalies: int = 0
+    fingerprint: str = ""
+    order_fingerprint: str = ""
+    found_labels: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StoredProfile(Record):
+    table, key = "profiles", "ordinal"
+    ordinal: int
+    profile: str
+
+
+@dataclass(frozen=True)
+class Validation(Record):
+    table, key = "validations", "ordinal"
+    ordinal: int
+    inputs: str
+    outcome: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Check(Record):
+    """One expectation's result; a partition's are written and replaced together."""
+
+    table, key = "checks", "ordinal"
+    ordinal: int
+    partition_key: str
+    expectation: str
+    column_name: str | None
+    success: bool
+    blocking: bool
+    observed: float | None
+    low: float | None
+    high: float | None
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class StoredSummary(Record):
+    table, key = "summaries", "summary_id"
+    summary_id: str
+    file: str
+
+
+@dataclass(frozen=True)
+class StoredFit(Record):
+    """A model before tuning; a change of threshold starts again from here."""
+
+    table, key = "fits", "fit_id"
+    fit_id: str
+    file: str
+    train_rows: int
+
+
+@dataclass(frozen=True)
+class StoredModel(Record):
+    table, key = "models", "model_id"
+    model_id: str
+    fit_id: str
+    detector: str
+    first_partition: str
+    train_start: str
+    train_end: str
+    validate_start: str
+    validate_end: str
+    train_rows: int
+    validation_rows: int
+    validation_anomalies: int
+    threshold: float
+    method: str
+    note: str
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    chance_rate: float
+    settings: str
+    columns: str
+    left_out: str
+    file: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Parameter(Record):
+    table, key = "parameters", "model_id"
+    model_id: str
+    feature: str
+    segment: str | None
+    transform: str
+    mean: float | None
+    variance: float | None
+    count: float
+
+
+@dataclass(frozen=True)
+class Lineage(Record):
+    table, key = "lineage", "model_id"
+    model_id: str
+    partition_key: str
+    role: str
+    fingerprint: str
+    labels: str
+    sources: list[str]
+
+
+@dataclass(frozen=True)
+class Result(Record):
+    """The outcome of scoring a partition; `problem` says why it has no scores."""
+
+    table, key = "results", "ordinal"
+    ordinal: int
+    partition_key: str
+    inputs: str
+    fingerprint: str
+    model_id: str
+    scored_at: datetime
+    problem: str | None = None
+    scores_file: str | None = None
+    anomalies_file: str | None = None
+    columns: str = "[]"
+    flagged: int = 0
+    unscored: int = 0
+
+
+@dataclass(frozen=True)
+class Episode(Record):
+    """The part of an incident that lies in one partition; a partition's are replaced together."""
+
+    table, key = "episodes", "ordinal"
+    ordinal: int
+    partition_key: str
+    episode: int
+    segment: str
+    started_at: datetime
+    ended_at: datetime
+    open_until: datetime
+    rows: int
+    peak_score: float
+    peak_row_key: str
+    evidence: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ScoreSlice(Record):
+    """The scores in a 24th of a partition, and the rows that the source labels anomalous there."""
+
+    table, key = "score_slices", "ordinal"
+    ordinal: int
+    starts_at: datetime
+    peak: float
+    median: float | None
+    labelled: int
+
+
+@dataclass(frozen=True)
+class VerdictChange(Record):
+    table, key = "verdict_changes", "change_id"
+    change_id: str
+    partition_key: str
+    row_key: str
+    was_anomaly: bool
+    is_anomaly: bool | None
+    old_model_id: str
+    new_model_id: str | None
+    old_score: float | None
+    new_score: float | None
+    old_reason: str | None
+    changed_at: datetime
+
+
+@dataclass(frozen=True)
+class Label(Record):
+    """A user's verdict on one row, or with no row key on a half-open time."""
+
+    table, key = "labels", "label_id"
+    label_id: str
+    row_key: str | None
+    # Which columns made the key: under others, the same key would be another row.
+    key_digest: str
+    starts_at: datetime
+    ends_at: datetime
+    is_anomaly: bool
+    note: str | None
+    labelled_at: datetime
+
+
+@dataclass(frozen=True)
+class Status(Record):
+    table, key = "statuses", "ordinal"
+    ordinal: int
+    partition_key: str
+    status: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Reported(Record):
+    """The data versions that Dagster has been told of, so that a killed run's are told later."""
+
+    table, key = "reported", "ordinal"
+    ordinal: int
+    raw: str = ""
+    validation: str = ""
+    model: str = ""
+    epsilon: str = ""
+    scores: str = ""
+
+
+@dataclass(frozen=True)
+class Notice(Record):
+    """An incident or failed validation that has been announced, or is waiting to be."""
+
+    table, key = "notices", "notice_id"
+    notice_id: str
+    kind: str
+    segment: str
+    started_at: datetime
+    ended_at: datetime
+    payload: str
+    waiting: bool
+
+
+@dataclass(frozen=True)
+class Retired(Record):
+    """A bulk file that nothing refers to, and since when."""
+
+    table, key = "retired", "file"
+    file: str
+    since: datetime
