@@ -8,9 +8,9 @@ from typing import Any
 
 def __getattr__(name: str) -> Any:
     if name[:1].isupper():
-        from oddlot.detectors.kinds import KINDS, detector_class
+        from oddlot.detectors.core.registry import KINDS, import_kind
 
         for kind, class_name in KINDS.items():
             if class_name == name:
-                return detector_class(kind)
+                return getattr(import_kind(kind), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

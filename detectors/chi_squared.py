@@ -33,7 +33,7 @@ def chi_squared_terms(observed: ArrayLike, expected: ArrayLike) -> Floats:
 
 
 @dataclass(frozen=True)
-class ChiSquaredScorer(Scorer):
+class ChiSquaredScorer(Scorer, tag="chi_squared.scorer"):
     """`overall` stands in for the expectation of a segment where that is not positive."""
 
     overall: Floats

@@ -36,8 +36,8 @@ class Custom(PointDetector):
         """A score for each row, higher for stranger ones, that does not depend on the other rows."""
 
     @property
-    def version(self) -> str:
-        return f"{_path(type(self))}/{self.algorithm}"
+    def _versioned_name(self) -> str:
+        return _path(type(self))
 
     def learn(self, training: Training) -> Scorer:
         shared = {field.name for field in fields(Detector)}
@@ -49,7 +49,7 @@ class Custom(PointDetector):
 
 
 @dataclass(frozen=True)
-class CustomScorer(Scorer):
+class CustomScorer(Scorer, tag="custom.scorer"):
     path: str
     options: Mapping[str, Any]
     state: Mapping[str, Any]

@@ -16,7 +16,7 @@ from oddlot.detectors.core.scorer import Points, Scorer, Training
 
 
 @dataclass(frozen=True)
-class GaussianScorer(Scorer):
+class GaussianScorer(Scorer, tag="gaussian.scorer"):
     normalisers: Floats
 
     @property

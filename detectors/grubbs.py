@@ -22,7 +22,7 @@ __all__ = ["Grubbs", "generalised_esd", "grubbs_test"]
 
 
 @dataclass(frozen=True)
-class TwoSidedScorer(Scorer):
+class TwoSidedScorer(Scorer, tag="grubbs.two_sided"):
     squared: Scorer
     critical: float
 
@@ -38,7 +38,7 @@ class TwoSidedScorer(Scorer):
 
 
 @dataclass(frozen=True)
-class OneSidedScorer(Scorer):
+class OneSidedScorer(Scorer, tag="grubbs.one_sided"):
     """`scale` turns z into sample deviations, and is negative for the lower side."""
 
     scale: float

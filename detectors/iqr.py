@@ -17,7 +17,7 @@ GAUSSIAN_RANGE = 1.349
 
 
 @dataclass(frozen=True)
-class FenceScorer(Scorer):
+class FenceScorer(Scorer, tag="iqr.scorer"):
     lower: Floats
     upper: Floats
     factor: float

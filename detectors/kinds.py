@@ -1,28 +1,14 @@
-"""The table of detector kinds, and building one from settings."""
+"""Building a detector from its kind and settings, and loading a model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields
 from datetime import timedelta
-from importlib import import_module
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from oddlot.detectors.core.base import Detector, Model
+from oddlot.detectors.core.registry import KINDS, import_kind
 from oddlot.detectors.errors import SettingError, suggestion
-
-# Each kind is the class of this name in the module named for the kind.
-KINDS = {
-    "auto": "Auto",
-    "gaussian": "Gaussian",
-    "mahalanobis": "Mahalanobis",
-    "iqr": "IQR",
-    "grubbs": "Grubbs",
-    "chi_squared": "ChiSquared",
-    "knn": "KNN",
-    "lof": "LOF",
-    "window": "Window",
-    "sequence": "Sequence",
-}
 
 
 def detector_class(kind: str) -> type[Detector]:
@@ -32,7 +18,7 @@ def detector_class(kind: str) -> type[Detector]:
         return custom_class(kind)
     if kind not in KINDS:
         raise SettingError("kind", f"{kind!r} is not a kind of detector. {suggestion(kind, KINDS)}")
-    found: type[Detector] = getattr(import_module(f"oddlot.detectors.{kind}"), KINDS[kind])
+    found: type[Detector] = getattr(import_kind(kind), KINDS[kind])
     return found
 
 

@@ -17,7 +17,7 @@ from oddlot.detectors.stats.neighbours import Neighbours, nearest
 
 
 @dataclass(frozen=True)
-class NeighbourScorer(Scorer):
+class NeighbourScorer(Scorer, tag="knn.scorer"):
     reference: Floats
     k: int
 

@@ -18,7 +18,7 @@ WIDEST_FLOOR = 0.5
 
 
 @dataclass(frozen=True)
-class FactorScorer(NeighbourScorer):
+class FactorScorer(NeighbourScorer, tag="lof.scorer"):
     radii: Floats
     densities: Floats
 

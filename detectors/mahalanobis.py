@@ -22,7 +22,7 @@ COLLINEAR_VARIANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class MahalanobisScorer(Scorer):
+class MahalanobisScorer(Scorer, tag="mahalanobis.scorer"):
     whitening: Whitening
     alpha: float
 

@@ -14,7 +14,7 @@ _TAIL_INDEX = 2.0
 
 
 @dataclass(frozen=True)
-class Bounds(Stored):
+class Bounds(Stored, tag="auto.bounds"):
     """Edges and margins in z, with a row for the low side and one for the high."""
 
     edges: Floats
@@ -23,8 +23,8 @@ class Bounds(Stored):
     light: Flags  # features that reach no farther than Gaussian ones would
 
     @staticmethod
-    def learn(training: Training, wander: Floats) -> "Bounds":
-        """`wander` is the variance by which each feature's level is expected to move."""
+    def learn(training: Training, drift_variance: Floats) -> "Bounds":
+        """`drift_variance` is the variance by which each feature's level is expected to move."""
         sample, moments = training.sample, training.moments
         if sample.centre.ndim == 2:  # each group has its own scale, so only z compares rows
             edges = np.array([sample.z.min(axis=0, initial=-3), sample.z.max(axis=0, initial=3)])
@@ -37,7 +37,7 @@ class Bounds(Stored):
         light = np.abs(edges).max(axis=0) < math.sqrt(2 * math.log(training.rows)) + 0.7
         light &= [not transform for transform in training.transforms]
         edges = np.where(moments.constant, [[-np.inf], [np.inf]], edges)
-        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + wander), math.log(training.rows), light)
+        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + drift_variance), math.log(training.rows), light)
 
     def excess(self, z: Floats) -> Floats:
         """In margins, for each feature."""

@@ -7,9 +7,11 @@ from oddlot.detectors.core.arrays import Flags, Floats
 _MAX_STEPS = 30
 
 
-def fit_logistic(terms: Floats, odd: Flags, weights: Floats, penalty: Floats, prior: Floats, start: Floats) -> Floats:
+def fit_logistic(
+    terms: Floats, anomalous: Flags, weights: Floats, penalty: Floats, prior: Floats, start: Floats
+) -> Floats:
     """Coefficients that minimise the log loss plus sum(penalty * (coefficients - prior)²) / 2."""
-    signs = np.where(odd, -1.0, 1.0)
+    signs = np.where(anomalous, -1.0, 1.0)
 
     def loss(coefficients: Floats) -> float:
         return float(
@@ -19,7 +21,7 @@ def fit_logistic(terms: Floats, odd: Flags, weights: Floats, penalty: Floats, pr
     current, current_loss = start, loss(start)
     for _ in range(_MAX_STEPS):
         chance = (1 + np.tanh(terms @ current / 2)) / 2
-        gradient = (weights * (chance - odd)) @ terms + penalty * (current - prior)
+        gradient = (weights * (chance - anomalous)) @ terms + penalty * (current - prior)
         curvature = weights * chance * (1 - chance)
         active = curvature > 1e-3 * curvature.mean()  # rows far from the boundary barely bend the loss
         scaled = terms[active] * np.sqrt(curvature[active])[:, None]

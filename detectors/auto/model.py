@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from oddlot.detectors.auto.novelty import Measures, Novelty
-from oddlot.detectors.auto.teaching import Lesson, Signals, teach
+from oddlot.detectors.auto.supervised import Signals, SupervisedModel, fit_supervised
 from oddlot.detectors.auto.terms import plain_terms
 from oddlot.detectors.core.arrays import Floats, ratio, row_sums
 from oddlot.detectors.core.batch import ANOMALOUS, Batch
@@ -22,21 +22,21 @@ from oddlot.detectors.thresholds.epsilon import Policy, choose_threshold
 from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 
 MIN_EXAMPLES = 3  # of each class; a guarded policy asks for more
-EVIDENCE_ROWS = 16_384
+VALIDATION_SAMPLE_ROWS = 16_384
 _ORDER = "\0order"
 
 
 @dataclass(frozen=True)
-class AutoModel(PointModel):
+class AutoModel(PointModel, tag="auto.model"):
     scorer: Novelty
     time: str | None
-    lesson: Lesson | None = None
+    supervised: SupervisedModel | None = None
 
     def score_encoded(self, encoded: Encoded) -> Floats:
-        if self.lesson is None:
+        if self.supervised is None:
             return self._novelty(encoded)
         signals = self._signals(encoded)
-        return self.lesson.score(self.lesson.learned.score(signals.terms), signals.novelty, signals.excess)
+        return self.supervised.score(self.supervised.classifier.score(signals.terms), signals.novelty, signals.excess)
 
     def _novelty(self, encoded: Encoded, measures: Measures | None = None) -> Floats:
         """The rarest of numbers, gaps and each category. A sum would let routine rarities bury one real one."""
@@ -54,19 +54,19 @@ class AutoModel(PointModel):
 
     def shares(self, encoded: Encoded) -> Floats:
         shares = super().shares(encoded)
-        if self.lesson is None:
+        if self.supervised is None:
             return shares
         signals = self._signals(encoded)
-        familiar = self.lesson.unfamiliarity(signals.novelty, signals.excess) < 0
-        learned = self.lesson.learned.shares(signals.terms) * familiar[:, None]
+        familiar = self.supervised.novelty_margin(signals.novelty, signals.excess) < 0
+        classifier = self.supervised.classifier.shares(signals.terms) * familiar[:, None]
         shares = ratio(shares, row_sums(shares)[:, None])
-        shares[:, : learned.shape[1]] += ratio(learned, row_sums(learned)[:, None])
+        shares[:, : classifier.shape[1]] += ratio(classifier, row_sums(classifier)[:, None])
         return shares
 
     def chance(self, scores: ArrayLike) -> Floats:
         """Novelty is itself an estimate in nats, from other rows. The more cautious of the two holds."""
         chance = super().chance(scores)
-        return chance if self.lesson else np.maximum(chance, np.exp(-np.asarray(scores, dtype=float)))
+        return chance if self.supervised else np.maximum(chance, np.exp(-np.asarray(scores, dtype=float)))
 
     def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
         """Novelty scores; and, where there are labels to learn from, the rows themselves."""
@@ -76,26 +76,31 @@ class AutoModel(PointModel):
         times = instants(batch.table, self.time)
         order = batch.ranks.astype(float) if times is None else times
         table = self.encoder.features.plain(batch.table).append_column(_ORDER, pa.array(order))
-        return ValidationScores.of(scores, batch, totals, table, EVIDENCE_ROWS)
+        return ValidationScores.of(scores, batch, totals, table, VALIDATION_SAMPLE_ROWS)
 
-    def tune_on(self, evidence: ValidationScores, policy: Policy) -> Self:
+    def tune_on(self, validation: ValidationScores, policy: Policy) -> Self:
         """Keeps the lesson only if, on rows that it did not see, it does about as well as novelty alone."""
-        plain = replace(self, lesson=None).cut(evidence.ranking(), policy)
-        anomalies = int(np.count_nonzero(evidence.labels == ANOMALOUS))
-        if evidence.table is None or policy.score is not None or min(anomalies, evidence.others) < MIN_EXAMPLES:
+        plain = replace(self, supervised=None).cut(validation.ranking(), policy)
+        anomalies = int(np.count_nonzero(validation.labels == ANOMALOUS))
+        if validation.table is None or policy.score is not None or min(anomalies, validation.others) < MIN_EXAMPLES:
             return plain
-        evidence = evidence.take(np.lexsort((evidence.scores, evidence.table[_ORDER].to_numpy())))
-        table, width = evidence.table, len(self.encoder.features.numeric)
+        validation = validation.take(np.lexsort((validation.scores, validation.table[_ORDER].to_numpy())))
+        table, width = validation.table, len(self.encoder.features.numeric)
         assert table is not None
-        lesson, ranking = teach(
-            evidence, lambda rows: self._signals(self.encoder.encode(table.take(rows))), width, float(self.usual_limit)
+        supervised, ranking = fit_supervised(
+            validation,
+            lambda rows: self._signals(self.encoder.encode(table.take(rows))),
+            width,
+            float(self.usual_limit),
         )
         by_labels = replace(policy, use_labels=True)
-        taught, untaught = (choose_threshold(rows, by_labels, RARE)[0] for rows in (ranking, evidence.ranking()))
-        if taught.method != "f1" or (taught.f1 or 0) < 0.8 * (untaught.f1 or 0):
+        with_labels, without_labels = (
+            choose_threshold(rows, by_labels, RARE)[0] for rows in (ranking, validation.ranking())
+        )
+        if with_labels.method != "f1" or (with_labels.f1 or 0) < 0.8 * (without_labels.f1 or 0):
             return plain
         tuning, tail = choose_threshold(ranking, policy, RARE)
-        return replace(self, lesson=lesson, tuning=tuning, tail=tail)
+        return replace(self, supervised=supervised, tuning=tuning, tail=tail)
 
 
 @dataclass(frozen=True)

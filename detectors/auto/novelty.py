@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddlot.detectors.auto.bounds import Bounds
+from oddlot.detectors.auto.drift import drift_variance, drifts
 from oddlot.detectors.auto.prototypes import Prototypes, looks_gaussian
-from oddlot.detectors.auto.softening import Softening
-from oddlot.detectors.auto.wander import drifts, wander
+from oddlot.detectors.auto.tail_compression import TailCompression
 from oddlot.detectors.core.arrays import Floats, ratio, row_sums
 from oddlot.detectors.core.scorer import RARE, Points, Scorer, Training
 from oddlot.detectors.stats.whitening import Whitening
@@ -42,8 +42,8 @@ class Measures:
 
 
 @dataclass(frozen=True)
-class Novelty(Scorer):
-    softening: Softening
+class Novelty(Scorer, tag="auto.novelty"):
+    compression: TailCompression
     whitening: Whitening
     prototypes: Prototypes | None
     bounds: Bounds
@@ -53,17 +53,17 @@ class Novelty(Scorer):
     @staticmethod
     def learn(training: Training, trim: bool) -> "Novelty":
         sample = training.sample
-        softening = Softening.learn(sample.z, training.moments.constant)
-        z = softening.apply(sample.z)
-        allowance = wander(z, training.times)
-        whitening = _whitening(z, allowance, trim)
+        compression = TailCompression.learn(sample.z, training.moments.constant)
+        z = compression.apply(sample.z)
+        drift = drift_variance(z, training.times)
+        whitening = _whitening(z, drift, trim)
         centred = whitening.completed(replace(sample, z=z))
         prototypes = None
-        if not drifts(allowance) and not looks_gaussian(centred @ whitening.matrix):
+        if not drifts(drift) and not looks_gaussian(centred @ whitening.matrix):
             half = whitening.matrix / np.sqrt(np.linalg.norm(whitening.matrix, axis=0))
             prototypes = Prototypes.learn(centred, half)
         novelty = Novelty(
-            softening, whitening, prototypes, Bounds.learn(training, allowance), np.ones(1), Tail(1, 1, 0, 1, 1)
+            compression, whitening, prototypes, Bounds.learn(training, drift), np.ones(1), Tail(1, 1, 0, 1, 1)
         )
         return novelty._calibrated(sample.take(slice(-CALIBRATION_ROWS, None)))
 
@@ -83,7 +83,7 @@ class Novelty(Scorer):
         return RARE
 
     def measure(self, points: Points) -> Measures:
-        z = self.whitening.completed(replace(points, z=self.softening.apply(points.z)))
+        z = self.whitening.completed(replace(points, z=self.compression.apply(points.z)))
         distances, residuals = [self.whitening.squared_distances(z)], None
         if self.prototypes:
             residuals, nearness, sparseness = self.prototypes.compare(z)
@@ -108,15 +108,15 @@ class Novelty(Scorer):
         return shares if points.missing is None else shares * ~points.missing
 
 
-def _whitening(z: Floats, allowance: Floats, trim: bool) -> Whitening:
+def _whitening(z: Floats, drift: Floats, trim: bool) -> Whitening:
     """With `trim`, rows far off the others' correlations are left out, which per-feature fences cannot see."""
     rows, width = z.shape
     centre = z.mean(axis=0)
     covariance = (z - centre).T @ (z - centre) / rows
-    covariance += np.diag(np.where(np.diag(covariance) > 0, allowance + 1e-3 + 0.1 * width / rows, 1.0))
+    covariance += np.diag(np.where(np.diag(covariance) > 0, drift + 1e-3 + 0.1 * width / rows, 1.0))
     whitening = Whitening.of(centre, covariance, 1e-6)
     if not trim:
         return whitening
     misfit = whitening.squared_distances(z - centre) - row_sums((z - centre) ** 2 / np.diag(covariance))
     far = misfit > max(float(np.quantile(misfit, 0.97)), 5 * math.sqrt(2 * width) + 5)
-    return _whitening(z[~far], allowance, trim=False) if far.any() else whitening
+    return _whitening(z[~far], drift, trim=False) if far.any() else whitening

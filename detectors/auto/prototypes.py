@@ -15,7 +15,7 @@ _ROUNDS = 4
 
 
 @dataclass(frozen=True)
-class Prototypes(Stored):
+class Prototypes(Stored, tag="auto.prototypes"):
     """`metric` half whitens: full whitening would magnify noise, and none would count correlated features twice."""
 
     rows: Floats
@@ -64,12 +64,12 @@ def _covering(placed: Floats) -> Positions:
     """Rows are drawn by squared distance from those already taken, capped so that outliers get no extra pull."""
     if len(placed) <= PROTOTYPES:
         return np.arange(len(placed))
-    luck = np.random.default_rng(0).exponential(size=(_ROUNDS - 1, len(placed)))
+    random_draws = np.random.default_rng(0).exponential(size=(_ROUNDS - 1, len(placed)))
     rounds, gaps = [np.arange(PROTOTYPES // _ROUNDS)], np.full(len(placed), np.inf)
-    for draws in luck:
+    for draws in random_draws:
         gaps = np.minimum(gaps, nearest(placed, placed[rounds[-1]], 1)[0][:, 0])
-        pull = np.minimum(gaps, np.quantile(gaps, 0.98)) ** 2 / draws
-        rounds.append(np.argsort(-pull)[: PROTOTYPES // _ROUNDS])
+        priority = np.minimum(gaps, np.quantile(gaps, 0.98)) ** 2 / draws
+        rounds.append(np.argsort(-priority)[: PROTOTYPES // _ROUNDS])
     return np.concatenate(rounds)
 
 
@@ -82,6 +82,6 @@ def looks_gaussian(white: Floats) -> bool:
     if len(white) < max(PROTOTYPES // 2, 10 * white.shape[1]):
         return False
     noise = np.linalg.qr(np.random.default_rng(0).normal(size=white.shape))[0]
-    twin = noise @ np.linalg.qr(white, mode="r")
-    real, gaussian = (np.log(nearest(rows, rows, 4)[0][:, 1:] + 1e-12).mean() for rows in (white, twin))
+    gaussian_rows = noise @ np.linalg.qr(white, mode="r")
+    real, gaussian = (np.log(nearest(rows, rows, 4)[0][:, 1:] + 1e-12).mean() for rows in (white, gaussian_rows))
     return bool(white.shape[1] * (gaussian - real) < 0.15 + 0.01 * white.shape[1])

@@ -33,15 +33,15 @@ def levels(terms: Floats, width: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Landmarks(Stored):
+class Landmarks(Stored, tag="auto.landmarks"):
     """Closeness to some labelled rows of each class, with which a linear model can draw a curved boundary."""
 
     rows: Floats
     sharpness: float
 
     @staticmethod
-    def learn(odd: Floats, normal: Floats) -> "Landmarks":
-        rows = np.concatenate([part[:: -(-len(part) // LANDMARKS)] for part in (odd, normal)])
+    def learn(anomalous: Floats, normal: Floats) -> "Landmarks":
+        rows = np.concatenate([part[:: -(-len(part) // LANDMARKS)] for part in (anomalous, normal)])
         return Landmarks(rows, 2 / max(float(np.median(_squared_distances(normal[:512], rows))), 1e-6))
 
     def closeness(self, places: Floats) -> Floats:

@@ -31,13 +31,16 @@ from oddlot.detectors.thresholds.tail import Tail
 from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, ValidationScores
 
 PREPARATION_ROWS = 8192
+# Raise this when a change to code that several kinds use (core, features, stats, thresholds, window, or one kind
+# that another builds on) gives the same rows other scores or thresholds. It makes every kind's results stale.
+SHARED_ALGORITHM = 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Detector(ABC):
     """Settings that all kinds share. A subclass's own fields are its options, and it checks them in `check`."""
 
-    algorithm: ClassVar[int] = 2  # raise it when the same rows would get other scores or thresholds
+    algorithm: ClassVar[int] = 2  # the kind's own: raise it in a subclass whose scores or thresholds change
 
     features: Sequence[str] | None = None
     ignore: Sequence[str] = ()
@@ -63,7 +66,13 @@ class Detector(ABC):
 
     @property
     def version(self) -> str:
-        return f"{type(self).__name__.lower()}/{self.algorithm}"
+        """What stored results rest on: the kind's own algorithm, and that of the shared code once it is past 1."""
+        own = f"{self._versioned_name}/{self.algorithm}"
+        return own if SHARED_ALGORITHM == 1 else f"{own}+shared.{SHARED_ALGORITHM}"
+
+    @property
+    def _versioned_name(self) -> str:
+        return type(self).__name__.lower()
 
     @property
     def memory(self) -> Memory:
@@ -151,8 +160,8 @@ class Model(Stored, ABC):
     def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
         return ValidationScores.of(self.score_batch(batch), batch, totals)
 
-    def tune_on(self, evidence: ValidationScores, policy: Policy) -> Self:
-        return self.cut(evidence.ranking(), policy)
+    def tune_on(self, validation: ValidationScores, policy: Policy) -> Self:
+        return self.cut(validation.ranking(), policy)
 
     def cut(self, ranking: Ranking, policy: Policy) -> Self:
         tuning, tail = choose_threshold(ranking, policy, float(self.usual_limit))
@@ -181,7 +190,7 @@ class Model(Stored, ABC):
 
     def explain(self, rows: Any) -> list[str]:
         batch = self._batch(rows)
-        return [account.reason for account in self.explain_batch(batch, np.arange(len(batch)))]
+        return [explanation.reason for explanation in self.explain_batch(batch, np.arange(len(batch)))]
 
     def _batch(self, rows: Any, labels: Any = None) -> Batch:
         return as_batch(rows if isinstance(rows, Batch) else self._table(rows), labels)

@@ -43,7 +43,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Memory(Stored):
+class Memory(Stored, tag="memory"):
     """A score rests on the last `rows` rows of the same entity, and on all rows within `duration`."""
 
     rows: int = 0

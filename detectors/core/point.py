@@ -67,9 +67,9 @@ class PointDetector(Detector):
 
     def prepare(self, sample: Batch) -> Preparation:
         if self.trailing:
-            from oddlot.detectors.window.model import prepare_lens  # which fits this detector again, on what is left
+            from oddlot.detectors.window.model import prepare_windows  # which fits this detector again, on what is left
 
-            return prepare_lens(self, sample)
+            return prepare_windows(self, sample)
         usable = sample.labels != ANOMALOUS
         if not usable.any():
             raise DetectorError("There are no training rows that are not labelled anomalous.")
@@ -93,7 +93,7 @@ class PointDetector(Detector):
 
 
 @dataclass(frozen=True)
-class PointSummary(Summary):
+class PointSummary(Summary, tag="point.summary"):
     moments: Moments
     comoments: Comoments | None
     categories: tuple[Categories, ...]

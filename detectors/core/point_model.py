@@ -12,7 +12,7 @@ from oddlot.detectors.core.base import Model
 from oddlot.detectors.core.batch import Batch
 from oddlot.detectors.core.scorer import Scorer
 from oddlot.detectors.explanations.explanation import Explanation
-from oddlot.detectors.explanations.reasons import point_accounts
+from oddlot.detectors.explanations.reasons import explain_points
 from oddlot.detectors.features.encoding import Encoded, Encoder
 
 BLOCK_VALUES = 1 << 18
@@ -24,7 +24,7 @@ def block_rows(width: int) -> int:
 
 
 @dataclass(frozen=True)
-class PointModel(Model):
+class PointModel(Model, tag="point.model"):
     encoder: Encoder
     scorer: Scorer
 
@@ -66,13 +66,13 @@ class PointModel(Model):
         return scores
 
     def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
-        accounts, step = [], block_rows(len(self.columns))
+        explanations, step = [], block_rows(len(self.columns))
         for start in range(0, len(rows), step):
             table = batch.table.take(rows[start : start + step])
             encoded = self.encoder.encode(table)
             odd = self.score_encoded(encoded) > self.threshold
-            accounts += point_accounts(self.encoder, table, encoded, self.shares(encoded), odd)
-        return accounts
+            explanations += explain_points(self.encoder, table, encoded, self.shares(encoded), odd)
+        return explanations
 
     def shares(self, encoded: Encoded) -> Floats:
         """The scorer apportions the numeric part, which weighs against nulls and categories in nats."""

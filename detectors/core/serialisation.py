@@ -6,20 +6,35 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from datetime import timedelta
-from importlib import import_module
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
+from oddlot.detectors.core.migrations import FORMAT, migrate
+from oddlot.detectors.core.registry import KINDS, import_kind
 from oddlot.detectors.errors import DetectorError
 
-FORMAT = 1
-_PACKAGE = "oddlot.detectors."
+_CLASSES: dict[str, type["Stored"]] = {}  # by tag
 
 
 class Stored:
-    """A frozen dataclass of numbers, text, tuples, mappings, durations, arrays, Arrow tables and others like it."""
+    """A frozen dataclass of numbers, text, tuples, mappings, durations, arrays, Arrow tables and others like it.
+
+    Dumps know a class by its tag, as in `class Tail(Stored, tag="tail")`, so it can be moved or renamed freely.
+    A change to a tag or a field needs a step in `migrations`. Base classes that are never stored have no tag.
+    """
+
+    stored_tag: ClassVar[str | None] = None
+
+    def __init_subclass__(cls, tag: str | None = None) -> None:
+        super().__init_subclass__()
+        cls.stored_tag = tag
+        if tag is None:
+            return
+        if tag in _CLASSES and repr(_CLASSES[tag]) != repr(cls):  # a reloaded module may define its class again
+            raise TypeError(f"The tag {tag!r} already belongs to {_CLASSES[tag].__name__}.")
+        _CLASSES[tag] = cls
 
     def dump(self) -> str:
         return json.dumps({"format": FORMAT, "value": _encode(self)}, separators=(",", ":"))
@@ -28,9 +43,7 @@ class Stored:
     def load(cls, text: str) -> Self:
         try:
             document = json.loads(text)
-            if document["format"] != FORMAT:
-                raise ValueError(f"it has format {document['format']}, and this version reads {FORMAT}")
-            value = _decode(document["value"])
+            value = _decode(migrate(document["value"], document["format"]))
         except (ValueError, TypeError, KeyError, AttributeError, ImportError) as error:
             raise DetectorError(f"This is not a readable {cls.__name__.lower()}: {error}") from error
         if not isinstance(value, cls):
@@ -79,8 +92,12 @@ def _encode(value: Any) -> Any:
 
 
 def _encode_object(value: Any) -> Any:
-    name = f"{type(value).__module__.removeprefix(_PACKAGE)}:{type(value).__name__}"
-    return {"class": name, "fields": {field.name: _encode(getattr(value, field.name)) for field in fields(value)}}
+    if value.stored_tag is None:
+        raise DetectorError(f"A {type(value).__name__} has no tag, so it cannot be stored.")
+    return {
+        "tag": value.stored_tag,
+        "fields": {field.name: _encode(getattr(value, field.name)) for field in fields(value)},
+    }
 
 
 def _encode_table(table: pa.Table) -> Any:
@@ -96,8 +113,8 @@ def _decode(value: Any) -> Any:
             return tuple(_decode(item) for item in value)
         case {"array": data, "dtype": dtype, "shape": shape}:
             return np.frombuffer(b64decode(data), dtype).reshape(shape)
-        case {"class": name, "fields": items}:
-            return _stored_class(name)(**{key: _decode(item) for key, item in items.items()})
+        case {"tag": tag, "fields": items}:
+            return _stored_class(tag)(**{key: _decode(item) for key, item in items.items()})
         case {"mapping": pairs}:
             return dict(_decode(pairs))
         case {"float": text}:
@@ -109,9 +126,12 @@ def _decode(value: Any) -> Any:
     return value
 
 
-def _stored_class(name: str) -> type[Stored]:
-    module, _, attribute = name.partition(":")
-    found: type[Stored] = getattr(import_module(_PACKAGE + module), attribute)
-    if not issubclass(found, Stored):
-        raise TypeError(f"{name} is not a stored class")
-    return found
+def _stored_class(tag: str) -> type[Stored]:
+    """Importing a kind registers its classes. The tag is only ever looked up: it never says what to import."""
+    for kind in (*KINDS, "custom"):
+        if tag in _CLASSES:
+            break
+        import_kind(kind)
+    if tag not in _CLASSES:
+        raise ValueError(f"{tag!r} is not a stored class")
+    return _CLASSES[tag]

@@ -30,7 +30,7 @@ class Summary(Stored):
 
 
 @dataclass(frozen=True)
-class Sample(Stored):
+class Sample(Stored, tag="sample"):
     """The `size` rows of lowest rank, lowest first."""
 
     table: pa.Table

@@ -27,7 +27,7 @@ NOT_ODD = "under the threshold: "
 _EMPTY = Explanation("not scored: every feature is missing", ())
 
 
-def point_accounts(
+def explain_points(
     encoder: Encoder, table: pa.Table, encoded: Encoded, shares: Floats, odd: Flags
 ) -> list[Explanation]:
     """`odd` marks rows over the threshold. `shares` has a column for each feature, numeric ones first."""
@@ -49,13 +49,13 @@ def point_accounts(
     )
     categories = dict(zip(encoder.features.categorical, encoder.categories, strict=True))
 
-    def account(opening: str, parts: tuple[Contribution, ...], group: str) -> Explanation:
+    def explanation(opening: str, parts: tuple[Contribution, ...], group: str) -> Explanation:
         return Explanation(
             opening + "; ".join([_describe(part, categories) for part in parts if part.named]) + group, parts
         )
 
-    accounts = map(account, openings.tolist(), parts, groups)
-    return [_EMPTY if is_empty else told for is_empty, told in zip(empty.tolist(), accounts, strict=True)]
+    explanations = map(explanation, openings.tolist(), parts, groups)
+    return [_EMPTY if is_empty else told for is_empty, told in zip(empty.tolist(), explanations, strict=True)]
 
 
 def _contributions(

@@ -23,7 +23,7 @@ _ROUNDING = 1e-22
 
 
 @dataclass(frozen=True)
-class Level(Stored):
+class Level(Stored, tag="baseline_level"):
     """Corrections for each of `keys`, in units of the level before. A last row changes nothing, for new keys."""
 
     keys: Positions
@@ -32,7 +32,7 @@ class Level(Stored):
 
 
 @dataclass(frozen=True)
-class Baselines(Stored):
+class Baselines(Stored, tag="baselines"):
     grouping: Grouping
     segments: pa.Table
     settled: Positions  # segments with rows enough to place them before context is applied

@@ -21,7 +21,7 @@ def never_seen(rows: float) -> float:
 
 
 @dataclass(frozen=True)
-class Categories(Stored):
+class Categories(Stored, tag="categories"):
     """Rows by value, commonest first. A null is a value like any other."""
 
     counts: Mapping[str | None, int]

@@ -11,7 +11,7 @@ from oddlot.detectors.core.serialisation import Stored
 
 
 @dataclass(frozen=True)
-class GroupMoments(Stored):
+class GroupMoments(Stored, tag="group_moments"):
     """A row for each of `keys`, and a column for each feature."""
 
     keys: Positions
@@ -50,7 +50,7 @@ class GroupMoments(Stored):
 
 
 @dataclass(frozen=True)
-class Cells(Stored):
+class Cells(Stored, tag="cells"):
     """The keys of `moments` are cell numbers over the sorted segments in the one column of `segments`."""
 
     segments: pa.Table

@@ -19,7 +19,7 @@ from oddlot.detectors.stats.moments import Moments
 
 
 @dataclass(frozen=True)
-class Features(Stored):
+class Features(Stored, tag="features"):
     """The columns that are read, and how."""
 
     numeric: tuple[str, ...]
@@ -68,7 +68,7 @@ class Encoded:
 
 
 @dataclass(frozen=True)
-class Encoder(Stored):
+class Encoder(Stored, tag="encoder"):
     """Features, and what training showed to be usual for them."""
 
     features: Features

@@ -18,7 +18,7 @@ _SEPARATOR, _NULL = "\x1f", "\x00"
 
 
 @dataclass(frozen=True)
-class Grouping(Stored):
+class Grouping(Stored, tag="grouping"):
     segment: tuple[str, ...]
     context: tuple[str, ...]
     time: str | None

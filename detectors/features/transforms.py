@@ -21,7 +21,7 @@ _NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in _LEVELS])
 
 
 @dataclass(frozen=True)
-class Transform(Stored):
+class Transform(Stored, tag="transform"):
     """(x + shift) ** power, where power 0 means the logarithm. Below its domain the curve is mirrored."""
 
     power: float = 1.0

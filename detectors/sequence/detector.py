@@ -1,11 +1,11 @@
 """Rare orderings and odd counts of categorical events, within an entity such as a host or a session.
 
-Training counts every run of up to `length` events. `sequence_model` says how those counts become scores.
+Training counts every run of up to `length` events. `model` says how those counts become scores.
 """
 
 import collections.abc as abc
 import hashlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.detectors.features.roles import choose_columns
 from oddlot.detectors.sequence.event_counts import Bags, count_keys
 from oddlot.detectors.sequence.events import Events, as_event_rows
-from oddlot.detectors.sequence.model import Reading, SequenceModel
+from oddlot.detectors.sequence.model import SequenceModel, SequenceSpec
 from oddlot.detectors.stats.tally import Tally
 
 
@@ -61,7 +61,7 @@ class Sequence(Detector):
 
     def prepare(self, sample: Batch) -> Preparation:
         event = self.event or self._only_candidate(sample.table)
-        return SequencePreparation(Reading(event, tuple(self.entity), self.time, self.length, self.span))
+        return SequencePreparation(SequenceSpec(event, tuple(self.entity), self.time, self.length, self.span))
 
     def _only_candidate(self, table: pa.Table) -> str:
         ignored = {*self.ignore, *self.entity, self.time or ""}
@@ -74,7 +74,7 @@ class Sequence(Detector):
 
 
 @dataclass(frozen=True)
-class SequenceSummary(Summary):
+class SequenceSummary(Summary, tag="sequence.summary"):
     """`runs` and `leads` have a tally for each length. `sample` holds whole sequences, if rows are such."""
 
     runs: tuple[Tally, ...]
@@ -96,29 +96,31 @@ class SequenceSummary(Summary):
 
 @dataclass(frozen=True)
 class SequencePreparation(Preparation):
-    reading: Reading
+    spec: SequenceSpec
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.reading.columns
+        return self.spec.columns
 
     def summary_key(self, unknown_ranges: abc.Mapping[str, tuple[float, float]]) -> str:
-        return hashlib.sha256(repr(self.reading).encode()).hexdigest()[:24]
+        # Stored summaries are found by this text, so it does not follow the class's name.
+        settings = ", ".join(f"{name}={value!r}" for name, value in asdict(self.spec).items())
+        return hashlib.sha256(f"Reading({settings})".encode()).hexdigest()[:24]
 
     def summarise(self, batch: Batch) -> SequenceSummary:
-        reading, normal = self.reading, batch.labels != ANOMALOUS
-        events, sample = reading.events(batch), None
+        spec, normal = self.spec, batch.labels != ANOMALOUS
+        events, sample = spec.events(batch), None
         if events.timeline is None:
             ordered = counted = np.flatnonzero(np.repeat(normal, np.diff(events.places, prepend=-1)))
-            sequences = batch.table.select([reading.event]).filter(normal)
+            sequences = batch.table.select([spec.event]).filter(normal)
             sample = Sample.of(sequences, batch.ranks[normal], PREPARATION_ROWS)
         else:
-            clear = (normal & ~events.timeline.follows_anomaly(rows) for rows in (reading.length, reading.span))
+            clear = (normal & ~events.timeline.follows_anomaly(rows) for rows in (spec.length, spec.span))
             ordered, counted = (events.places[rows] for rows in clear)
-        hashes = events.runs(reading.length)
+        hashes = events.runs(spec.length)
         runs = tuple(Tally.of(run[ordered]) for run, _ in hashes)
         leads = tuple(Tally.of(lead[ordered]) for _, lead in hashes)
-        repeats = Tally.of(count_keys(events.keys, events.repeats(reading.span))[counted])
+        repeats = Tally.of(count_keys(events.keys, events.repeats(spec.span))[counted])
         return SequenceSummary(int(normal.sum()), runs, leads, repeats, sample)
 
     def fit(self, summary: Summary) -> Model:
@@ -126,9 +128,9 @@ class SequencePreparation(Preparation):
         if summary.count < 2:
             raise DetectorError(f"Fitting needs at least 2 usable training rows, and there are {summary.count}.")
         if not len(summary.runs[0].keys):
-            raise DetectorError(f"No value of {self.reading.event!r} recurs in the training rows: it holds no events.")
+            raise DetectorError(f"No value of {self.spec.event!r} recurs in the training rows: it holds no events.")
         bags = None
         if sample := summary.sample:
             whole = Batch(sample.table, np.zeros(len(sample.ranks), np.int8), sample.ranks)
-            bags = Bags.learn(Events.of(whole, self.reading.event, (), None))
-        return SequenceModel.learn(self.reading, summary.runs, summary.leads, summary.repeats, bags)
+            bags = Bags.learn(Events.of(whole, self.spec.event, (), None))
+        return SequenceModel.learn(self.spec, summary.runs, summary.leads, summary.repeats, bags)

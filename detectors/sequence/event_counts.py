@@ -36,7 +36,7 @@ def excess_scores(repeats: Positions, usual: Positions) -> Floats:
 
 
 @dataclass(frozen=True)
-class Bags(Stored):
+class Bags(Stored, tag="sequence.bags"):
     """The distinct event counts of training sequences: a column for each of `kinds`, and one for all others."""
 
     kinds: Tally

@@ -30,7 +30,7 @@ ODD = math.log(50)  # under any run that was never seen
 
 
 @dataclass(frozen=True)
-class Reading(Stored):
+class SequenceSpec(Stored, tag="sequence.spec"):
     event: str
     entity: tuple[str, ...]
     time: str | None
@@ -54,10 +54,10 @@ class Orderings:
 
 
 @dataclass(frozen=True)
-class SequenceModel(Model):
+class SequenceModel(Model, tag="sequence.model"):
     """`bags` is None if training saw no whole sequence; then neither ends nor totals are judged."""
 
-    reading: Reading
+    spec: SequenceSpec
     runs: tuple[Tally, ...]
     leads: tuple[Tally, ...]
     repeats: Tally
@@ -65,15 +65,15 @@ class SequenceModel(Model):
 
     @staticmethod
     def learn(
-        reading: Reading, runs: tuple[Tally, ...], leads: tuple[Tally, ...], repeats: Tally, bags: Bags | None
+        spec: SequenceSpec, runs: tuple[Tally, ...], leads: tuple[Tally, ...], repeats: Tally, bags: Bags | None
     ) -> "SequenceModel":
         # Where many runs were seen just once, new ones will keep coming, and tuning must not trim them as gross.
         varied = np.count_nonzero(runs[-1].counts == 1) > 0.002 * runs[-1].counts.sum()
-        return SequenceModel(reading, runs, leads, repeats, bags, usual_limit=2 * ODD if varied else ODD)
+        return SequenceModel(spec, runs, leads, repeats, bags, usual_limit=2 * ODD if varied else ODD)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.reading.columns
+        return self.spec.columns
 
     @property
     def left_out(self) -> Mapping[str, str]:
@@ -89,13 +89,13 @@ class SequenceModel(Model):
         return pa.schema({**kinds, "count": pa.int64()}).empty_table()
 
     def score_batch(self, batch: Batch) -> Floats:
-        return self._scores(self.reading.events(batch))
+        return self._scores(self.spec.events(batch))
 
     def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
-        events = self.reading.events(batch)
+        events = self.spec.events(batch)
         scores = self._scores(events)
         if events.timeline:  # the runs that follow a labelled anomaly hold it too, so they are not normal
-            scores[events.timeline.follows_anomaly(self.reading.length) & (batch.labels != ANOMALOUS)] = np.nan
+            scores[events.timeline.follows_anomaly(self.spec.length) & (batch.labels != ANOMALOUS)] = np.nan
         return ValidationScores.of(scores, batch, totals)
 
     def cut(self, ranking: Ranking, policy: Policy) -> Self:
@@ -116,22 +116,22 @@ class SequenceModel(Model):
         return replace(moved, tuning=replace(moved.tuning, method=method, note=note))
 
     def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
-        events = self.reading.events(batch)
+        events = self.spec.events(batch)
         orderings = self._orderings(events)
         if events.timeline is None:
-            return [self._account_whole(events, orderings, row) for row in rows.tolist()]
+            return [self._explain_sequence(events, orderings, row) for row in rows.tolist()]
         repeats, usual = self._repeats(events)
-        excess, accounts = excess_scores(repeats, usual), []
+        excess, explanations = excess_scores(repeats, usual), []
         for place in events.places[rows].tolist():
-            name, size = events.names[events.codes[place]], min(self.reading.span, events.depth[place] + 1)
+            name, size = events.names[events.codes[place]], min(self.spec.span, events.depth[place] + 1)
             count = f"{name} came {_times(repeats[place])} in {size} events (usually at most {usual[place]})"
-            reach = self.reading.span if excess[place] > orderings.scores[place] else self.reading.length
+            reach = self.spec.span if excess[place] > orderings.scores[place] else self.spec.length
             span = events.timeline.span(max(place - reach + 1, events.starts[place]), place)
-            accounts.append(self._account(events, orderings, place, (excess[place], count), span))
-        return accounts
+            explanations.append(self._explain_event(events, orderings, place, (excess[place], count), span))
+        return explanations
 
     def _batch(self, rows: Any, labels: Any = None) -> Batch:
-        return super()._batch(as_event_rows(rows, self.reading.event), labels)
+        return super()._batch(as_event_rows(rows, self.spec.event), labels)
 
     def _scores(self, events: Events) -> Floats:
         orderings = self._orderings(events).scores
@@ -143,7 +143,7 @@ class SequenceModel(Model):
     def _orderings(self, events: Events) -> Orderings:
         scores = np.zeros(len(events.codes))
         chance = np.full(len(scores), 1 / len(self.runs[0].keys))
-        for back, (run, lead) in enumerate(events.runs(self.reading.length)):
+        for back, (run, lead) in enumerate(events.runs(self.spec.length)):
             seen, led = self.runs[back][run], self.leads[back][lead]
             # An opening is odd only on the strength of many others: a log may begin anywhere.
             unseen = np.where(events.depth < back, 1.0, UNSEEN)
@@ -154,29 +154,29 @@ class SequenceModel(Model):
         return Orderings(scores, seen)
 
     def _repeats(self, events: Events) -> tuple[Positions, Positions]:
-        span = self.reading.span
+        span = self.spec.span
         return events.repeats(span), usual_repeats(self.repeats, events.hashes, span)[events.codes]
 
-    def _account_whole(self, events: Events, orderings: Orderings, row: int) -> Explanation:
+    def _explain_sequence(self, events: Events, orderings: Orderings, row: int) -> Explanation:
         end = events.places[row]
         place = int(events.starts[end] + orderings.scores[events.starts[end] : end + 1].argmax())
         if not self.bags:
-            return self._account(events, orderings, place, (0.0, ""), None)
+            return self._explain_event(events, orderings, place, (0.0, ""), None)
         score, counts, usual = (part[0] for part in self.bags.match(events, slice(row, row + 1)))
         gaps = np.abs(np.log1p(counts) - np.log1p(usual))
         odd = [kind for kind in np.argsort(-gaps, kind="stable")[:3] if gaps[kind]]
         told = [f"{self.bags.names[kind]} came {_times(counts[kind])} (usually {usual[kind]:.0f})" for kind in odd]
-        return self._account(events, orderings, place, (score, "; ".join(told)), None)
+        return self._explain_event(events, orderings, place, (score, "; ".join(told)), None)
 
-    def _account(
+    def _explain_event(
         self, events: Events, orderings: Orderings, place: int, counts: tuple[float, str], span: Any
     ) -> Explanation:
-        run, seen = events.spell(place, self.reading.length), orderings.seen[place]
+        run, seen = events.spell(place, self.spec.length), orderings.seen[place]
         ordering = f"the run {run} was {f'seen {_times(seen)}' if seen else 'never seen'} in training"
         parts = sorted([(orderings.scores[place], ordering), counts], key=lambda part: -part[0])
         reason = "; ".join(text for score, text in parts if text is parts[0][1] or score > parts[0][0] / 4)
-        contribution = Contribution(self.reading.event, run, None, None, None, 1.0, True)
-        return Explanation(f"{self.reading.event}: {reason}", (contribution,), span)
+        contribution = Contribution(self.spec.event, run, None, None, None, 1.0, True)
+        return Explanation(f"{self.spec.event}: {reason}", (contribution,), span)
 
 
 def _times(count: float) -> str:

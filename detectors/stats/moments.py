@@ -13,7 +13,7 @@ CONSTANT_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
-class Moments(Stored):
+class Moments(Stored, tag="moments"):
     """Of each feature's present values. Every field has shape (features,)."""
 
     count: Floats
@@ -63,7 +63,7 @@ class Moments(Stored):
 
 
 @dataclass(frozen=True)
-class Comoments(Stored):
+class Comoments(Stored, tag="comoments"):
     """Of the rows that miss no value."""
 
     count: int

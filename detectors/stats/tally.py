@@ -12,7 +12,7 @@ MAX_KEYS = 200_000
 
 
 @dataclass(frozen=True)
-class Tally(Stored):
+class Tally(Stored, tag="tally"):
     """`keys` are sorted. Past the bound the rarest go, all of a count together, so names decide nothing."""
 
     keys: Ranks

@@ -13,7 +13,7 @@ _SOLVED_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Whitening(Stored):
+class Whitening(Stored, tag="whitening"):
     """`(z - centre) @ matrix` has unit variance in every direction."""
 
     centre: Floats

@@ -36,7 +36,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class CurvePoint(Stored):
+class CurvePoint(Stored, tag="curve_point"):
     threshold: float
     flagged_share: float
     precision: float | None
@@ -45,7 +45,7 @@ class CurvePoint(Stored):
 
 
 @dataclass(frozen=True)
-class Tuning(Stored):
+class Tuning(Stored, tag="tuning"):
     """How the threshold was chosen (f1, alert_rate, tail or fixed), and how it did on the validation rows."""
 
     method: str

@@ -14,7 +14,7 @@ _FEWEST_FOR_SHAPE = 24
 
 
 @dataclass(frozen=True)
-class Tail(Stored):
+class Tail(Stored, tag="tail"):
     """A share `share` of normal rows exceed `start`, by amounts with this shape and scale.
 
     Past an excess of `horizon` scales, the tail stops flattening and goes on as an exponential one.

@@ -11,7 +11,7 @@ from oddlot.detectors.core.reading import texts
 from oddlot.detectors.explanations.explanation import Explanation
 from oddlot.detectors.features.categories import Categories
 from oddlot.detectors.features.encoding import Encoder, Features
-from oddlot.detectors.window.spec import Lens, View
+from oddlot.detectors.window.spec import WindowedBatch, WindowSpec
 
 MAX_COUNTED = 64
 
@@ -21,35 +21,35 @@ def commonest_values(features: Features, table: pa.Table) -> Mapping[str, tuple[
     return {name: tuple(sorted(values, key=repr)) for name, values in found.items()}
 
 
-class Counts(View):
+class CategoryCounts(WindowedBatch):
     """Values that the lens does not list are counted together."""
 
-    def __init__(self, lens: Lens, batch: Batch) -> None:
-        super().__init__(lens, batch)
+    def __init__(self, spec: WindowSpec, batch: Batch) -> None:
+        super().__init__(spec, batch)
         self.codes = []
-        for name, listed in lens.counted.items():
+        for name, listed in spec.counted.items():
             encoded = self.timeline.texts(name).dictionary_encode(null_encoding="encode")
             slots = {value: slot for slot, value in enumerate(listed)}
             found = np.array([slots.get(value, len(slots)) for value in encoded.dictionary.to_pylist()], np.intp)
             self.codes.append((found[encoded.indices.to_numpy()], len(slots) + 1))
 
     @staticmethod
-    def names(lens: Lens) -> tuple[str, ...]:
+    def names(spec: WindowSpec) -> tuple[str, ...]:
         return tuple(
             f"the count of {name} {label}"
-            for name, listed in lens.counted.items()
+            for name, listed in spec.counted.items()
             for label in (*("missing" if value is None else repr(value) for value in listed), "of other values")
         )
 
     def features(self, rows: Positions) -> list[Floats | pa.Array]:
-        windows = self.timeline.places[rows] - np.arange(self.lens.size)[:, None]
+        windows = self.timeline.places[rows] - np.arange(self.spec.size)[:, None]
         counts: list[Floats] = []
         for codes, slots in self.codes:
             cells = codes[windows] * len(rows) + np.arange(len(rows))
             counts += list(np.bincount(cells.ravel(), minlength=slots * len(rows)).reshape(slots, -1).astype(float))
         return counts
 
-    def retell(self, encoder: Encoder, row: int, account: Explanation) -> Explanation:
+    def explain_row(self, encoder: Encoder, row: int, explanation: Explanation) -> Explanation:
         window = self.window(row)
-        reason = f"{account.reason}, over {self.lens.size} rows"
-        return Explanation(reason, account.contributions, self.timeline.span(window[0], window[-1]))
+        reason = f"{explanation.reason}, over {self.spec.size} rows"
+        return Explanation(reason, explanation.contributions, self.timeline.span(window[0], window[-1]))

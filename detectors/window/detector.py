@@ -14,7 +14,7 @@ from oddlot.detectors.core.point import PointDetector
 from oddlot.detectors.core.timeline import entity_columns
 from oddlot.detectors.errors import SettingError
 from oddlot.detectors.kinds import build_detector
-from oddlot.detectors.window.model import prepare_lens
+from oddlot.detectors.window.model import prepare_windows
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Window(Detector):
         return tuple(dict.fromkeys((*self._inner.required_columns, *self.entity)))
 
     def prepare(self, sample: Batch) -> Preparation:
-        return prepare_lens(self._inner, sample, self.size, self.entity)
+        return prepare_windows(self._inner, sample, self.size, self.entity)
 
 
 def _point_detector(setting: object) -> Detector:

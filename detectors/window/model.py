@@ -26,14 +26,16 @@ from oddlot.detectors.features.encoding import Encoder
 from oddlot.detectors.gaussian import Gaussian
 from oddlot.detectors.thresholds.epsilon import Policy
 from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
-from oddlot.detectors.window.counts import Counts, commonest_values
-from oddlot.detectors.window.runs import Runs
-from oddlot.detectors.window.spec import Lens, View
+from oddlot.detectors.window.counts import CategoryCounts, commonest_values
+from oddlot.detectors.window.runs import LaggedValues
+from oddlot.detectors.window.spec import WindowedBatch, WindowSpec
 
 BLOCK_VALUES = 1 << 21
 
 
-def prepare_lens(detector: Detector, sample: Batch, size: int = 1, entity: Sequence[str] = ()) -> "LensPreparation":
+def prepare_windows(
+    detector: Detector, sample: Batch, size: int = 1, entity: Sequence[str] = ()
+) -> "WindowPreparation":
     """`detector` is a point detector that carries the shared settings."""
     groups = tuple(dict.fromkeys((*entity, *detector.segment)))
     shared = {name: getattr(detector, name) for name in ("features", "transform", "trim", "segment", "time")}
@@ -42,13 +44,13 @@ def prepare_lens(detector: Detector, sample: Batch, size: int = 1, entity: Seque
     features = plain.features
     counts = size > 1 and not features.numeric
     counted = commonest_values(features, sample.table.filter(sample.labels != ANOMALOUS)) if counts else {}
-    lens = Lens(features, size, detector.trailing if features.numeric else None, groups, detector.time, counted)
-    names = (Counts if counts else Runs).names(lens)
-    return LensPreparation(lens, plain, replace(detector, features=names, transform="none", trailing=None))
+    spec = WindowSpec(features, size, detector.trailing if features.numeric else None, groups, detector.time, counted)
+    names = (CategoryCounts if counts else LaggedValues).names(spec)
+    return WindowPreparation(spec, plain, replace(detector, features=names, transform="none", trailing=None))
 
 
 @dataclass(frozen=True)
-class LensSummary(Summary):
+class WindowSummary(Summary, tag="window.summary"):
     """`sample` holds points, with their labels in its last column."""
 
     plain: Summary
@@ -61,32 +63,32 @@ class LensSummary(Summary):
 
 
 @dataclass(frozen=True)
-class LensPreparation(Preparation):
-    lens: Lens
+class WindowPreparation(Preparation):
+    spec: WindowSpec
     plain: PointPreparation
     inner: Detector
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.lens.columns
+        return self.spec.columns
 
     def summary_key(self, unknown_ranges: Mapping[str, tuple[float, float]]) -> str:
-        lens = self.lens
-        key = (self.plain.summary_key(unknown_ranges), lens.size, lens.trailing, lens.groups, lens.counted)
+        spec = self.spec
+        key = (self.plain.summary_key(unknown_ranges), spec.size, spec.trailing, spec.groups, spec.counted)
         return hashlib.sha256(repr(key).encode()).hexdigest()[:24]
 
-    def summarise(self, batch: Batch) -> LensSummary:
-        view = _view(self.lens, batch)
-        rows = np.flatnonzero(view.ready & ~view.echoes & (batch.labels != ANOMALOUS))
-        points = view.points(rows[lowest(batch.ranks[rows], PREPARATION_ROWS)])
+    def summarise(self, batch: Batch) -> WindowSummary:
+        windowed = _windowed(self.spec, batch)
+        rows = np.flatnonzero(windowed.ready & ~windowed.overlaps_anomaly & (batch.labels != ANOMALOUS))
+        points = windowed.points(rows[lowest(batch.ranks[rows], PREPARATION_ROWS)])
         sample = Sample(points.table.append_column("", pa.array(points.labels)), points.ranks, PREPARATION_ROWS)
-        return LensSummary(len(rows), self.plain.summarise(batch), sample)
+        return WindowSummary(len(rows), self.plain.summarise(batch), sample)
 
     def fit(self, summary: Summary) -> Model:
-        assert isinstance(summary, LensSummary)
+        assert isinstance(summary, WindowSummary)
         if summary.count < 2:
             raise DetectorError(
-                f"Fitting needs at least 2 training rows that each follow {self.lens.needs} or more of their own "
+                f"Fitting needs at least 2 training rows that each follow {self.spec.needs} or more of their own "
                 f"entity, and there are {summary.count}."
             )
         plain = self.plain.fit(summary.plain)
@@ -94,32 +96,32 @@ class LensPreparation(Preparation):
         points = self._points(summary.sample, plain.encoder.moments.centre)
         preparation = self.inner.prepare(points)
         inner = preparation.fit(preparation.summarise(points))
-        return LensModel(self.lens, plain.encoder, inner, usual_limit=inner.usual_limit)
+        return WindowModel(self.spec, plain.encoder, inner, usual_limit=inner.usual_limit)
 
     def _points(self, sample: Sample, level: Floats) -> Batch:
         *columns, labels = sample.table.columns
         named = dict(zip(sample.table.column_names, columns, strict=False))
-        if self.lens.trailing:  # back at their usual level, so that chi-squared has positive expectations
-            names = Runs.numeric_names(self.lens)
-            named |= zip(names, (numbers(sample.table, names) + level.repeat(self.lens.size)).T, strict=True)
+        if self.spec.trailing:  # back at their usual level, so that chi-squared has positive expectations
+            names = LaggedValues.numeric_names(self.spec)
+            named |= zip(names, (numbers(sample.table, names) + level.repeat(self.spec.size)).T, strict=True)
         return Batch(pa.table(named), labels.to_numpy(), sample.ranks)
 
 
 @dataclass(frozen=True)
-class LensModel(Model):
+class WindowModel(Model, tag="window.model"):
     """`encoder` describes the rows themselves, and `inner` scores their points."""
 
-    lens: Lens
+    spec: WindowSpec
     encoder: Encoder
     inner: Model
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.lens.columns
+        return self.spec.columns
 
     @property
     def left_out(self) -> Mapping[str, str]:
-        return self.lens.features.left_out
+        return self.spec.features.left_out
 
     @property
     def default_threshold(self) -> float:
@@ -129,49 +131,51 @@ class LensModel(Model):
         return self.encoder.parameters()
 
     def score_batch(self, batch: Batch) -> Floats:
-        return self._scores(self._view(batch))
+        return self._scores(self._windowed(batch))
 
     def predict(self, rows: Any) -> Flags:
         """Rows that lack a full past are not flagged: their score is NaN, and later rows are judged with them."""
-        view = self._view(self._batch(rows))
-        return view.ready & ~(self._scores(view) <= self.threshold)
+        windowed = self._windowed(self._batch(rows))
+        return windowed.ready & ~(self._scores(windowed) <= self.threshold)
 
     def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
-        view = self._view(batch)
+        windowed = self._windowed(batch)
         told: dict[int, Explanation] = {}
-        for block in self._blocks(rows[view.ready[rows]]):
-            accounts = self.inner.explain_batch(view.points(block), np.arange(len(block)))
-            for row, account in zip(block.tolist(), accounts, strict=True):
-                told[row] = view.retell(self.encoder, row, account) if account.contributions else account
-        return [told.get(row) or view.unready(row) for row in rows.tolist()]
+        for block in self._blocks(rows[windowed.ready[rows]]):
+            explanations = self.inner.explain_batch(windowed.points(block), np.arange(len(block)))
+            for row, explanation in zip(block.tolist(), explanations, strict=True):
+                told[row] = (
+                    windowed.explain_row(self.encoder, row, explanation) if explanation.contributions else explanation
+                )
+        return [told.get(row) or windowed.explain_unscored(row) for row in rows.tolist()]
 
     def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
-        view = self._view(batch)
-        rows = np.flatnonzero(view.ready & (~view.echoes | (batch.labels == ANOMALOUS)))
+        windowed = self._windowed(batch)
+        rows = np.flatnonzero(windowed.ready & (~windowed.overlaps_anomaly | (batch.labels == ANOMALOUS)))
         return ValidationScores.merge(
-            [self.inner.validation_scores(view.points(block), totals) for block in self._blocks(rows)]
+            [self.inner.validation_scores(windowed.points(block), totals) for block in self._blocks(rows)]
         )
 
-    def tune_on(self, evidence: ValidationScores, policy: Policy) -> Self:
-        inner = self.inner.tune_on(evidence, policy)
+    def tune_on(self, validation: ValidationScores, policy: Policy) -> Self:
+        inner = self.inner.tune_on(validation, policy)
         return replace(self, inner=inner, tuning=inner.tuning, tail=inner.tail)
 
     def chance(self, scores: ArrayLike) -> Floats:
         return self.inner.chance(scores)
 
-    def _view(self, batch: Batch) -> View:
-        return _view(self.lens, batch, self.encoder.moments.centre)
+    def _windowed(self, batch: Batch) -> WindowedBatch:
+        return _windowed(self.spec, batch, self.encoder.moments.centre)
 
-    def _scores(self, view: View) -> Floats:
-        scores = np.full(len(view.batch), np.nan)
-        for block in self._blocks(np.flatnonzero(view.ready)):
-            scores[block] = self.inner.score_batch(view.points(block))
+    def _scores(self, windowed: WindowedBatch) -> Floats:
+        scores = np.full(len(windowed.batch), np.nan)
+        for block in self._blocks(np.flatnonzero(windowed.ready)):
+            scores[block] = self.inner.score_batch(windowed.points(block))
         return scores
 
     def _blocks(self, rows: Positions) -> Iterator[Positions]:
-        step = 1 + BLOCK_VALUES // max(len(self.inner.columns), self.lens.size)
+        step = 1 + BLOCK_VALUES // max(len(self.inner.columns), self.spec.size)
         return (rows[start : start + step] for start in range(0, max(len(rows), 1), step))
 
 
-def _view(lens: Lens, batch: Batch, level: Floats | None = None) -> View:
-    return Counts(lens, batch) if lens.counted else Runs(lens, batch, level)
+def _windowed(spec: WindowSpec, batch: Batch, level: Floats | None = None) -> WindowedBatch:
+    return CategoryCounts(spec, batch) if spec.counted else LaggedValues(spec, batch, level)

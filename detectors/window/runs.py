@@ -19,46 +19,46 @@ from oddlot.detectors.explanations.explanation import (
 from oddlot.detectors.explanations.reasons import NOT_ODD
 from oddlot.detectors.features.encoding import Encoder
 from oddlot.detectors.features.trailing import trailing_medians
-from oddlot.detectors.window.spec import Lens, View
+from oddlot.detectors.window.spec import WindowedBatch, WindowSpec
 
 MAX_SHOWN = 12
 
 
-class Runs(View):
+class LaggedValues(WindowedBatch):
     """Categories are those of the row itself. `level` is added back after the median is taken off."""
 
-    def __init__(self, lens: Lens, batch: Batch, level: Floats | None = None) -> None:
-        super().__init__(lens, batch)
-        self.raw = self.timeline.numbers(lens.features.numeric)
-        self.values = lens.features.transformed(self.raw.copy("F"))
+    def __init__(self, spec: WindowSpec, batch: Batch, level: Floats | None = None) -> None:
+        super().__init__(spec, batch)
+        self.raw = self.timeline.numbers(spec.features.numeric)
+        self.values = spec.features.transformed(self.raw.copy("F"))
         self.drift = np.broadcast_to(0.0, self.values.shape)
-        if lens.trailing:
-            medians = trailing_medians(self.values, self.timeline, lens.trailing)
+        if spec.trailing:
+            medians = trailing_medians(self.values, self.timeline, spec.trailing)
             # A feature with no recent value does not train, and is scored against its training mean.
             self.drift = medians if level is None else np.nan_to_num(medians - level)
-        self.categories = [texts(batch.table, name) for name in lens.features.categorical]
-        self.lags = {name: divmod(at, lens.size) for at, name in enumerate(self.numeric_names(lens))}
+        self.categories = [texts(batch.table, name) for name in spec.features.categorical]
+        self.lags = {name: divmod(at, spec.size) for at, name in enumerate(self.numeric_names(spec))}
 
     @staticmethod
-    def numeric_names(lens: Lens) -> tuple[str, ...]:
-        lags = range(lens.size)
-        return tuple(f"{name}[-{lag}]" if lag else name for name in lens.features.numeric for lag in lags)
+    def numeric_names(spec: WindowSpec) -> tuple[str, ...]:
+        lags = range(spec.size)
+        return tuple(f"{name}[-{lag}]" if lag else name for name in spec.features.numeric for lag in lags)
 
     @staticmethod
-    def names(lens: Lens) -> tuple[str, ...]:
-        return (*Runs.numeric_names(lens), *lens.features.categorical)
+    def names(spec: WindowSpec) -> tuple[str, ...]:
+        return (*LaggedValues.numeric_names(spec), *spec.features.categorical)
 
     def features(self, rows: Positions) -> list[Floats | pa.Array]:
         places = self.timeline.places[rows]
-        windows = places - np.arange(self.lens.size)[:, None]
+        windows = places - np.arange(self.spec.size)[:, None]
         pairs = zip(self.values.T, self.drift.T, strict=True)
         runs = [run for values, drift in pairs for run in values[windows] - drift[places]]
         return [*runs, *(values.take(rows) for values in self.categories)]
 
-    def retell(self, encoder: Encoder, row: int, account: Explanation) -> Explanation:
+    def explain_row(self, encoder: Encoder, row: int, explanation: Explanation) -> Explanation:
         shares: Counter[str] = Counter()
         oddest: dict[str, tuple[Contribution, int]] = {}
-        for part in account.contributions:
+        for part in explanation.contributions:
             original, lag = self._original(row, part)
             oddest.setdefault(original.feature, (original, lag))
             shares.update({original.feature: part.share})
@@ -66,7 +66,10 @@ class Runs(View):
         parts = [oddest[name][0]._replace(share=share / total) for name, share in shares.most_common()]
         window = self.window(row)
         told = [self._describe(encoder, part, window, oddest[part.feature][1]) for part in parts if part.named]
-        odd, basis = not account.reason.startswith(NOT_ODD), ", going by the trailing median" * bool(self.lens.trailing)
+        odd, basis = (
+            not explanation.reason.startswith(NOT_ODD),
+            ", going by the trailing median" * bool(self.spec.trailing),
+        )
         if len(window) == 1:
             return Explanation(f"{'' if odd else NOT_ODD}{'; '.join(told)}{basis}", tuple(parts))
         opening = f"an odd stretch of {len(window)} rows: " if odd else NOT_ODD
@@ -79,13 +82,13 @@ class Runs(View):
             return part, 0
         (position, lag), place = self.lags[part.feature], self.timeline.places[row]
         usual = np.array([part.expected, part.low, part.high], float) + self.drift[place, position]
-        numbers = [self.raw[place - lag, position], *self.lens.features.transforms[position].invert(usual)]
+        numbers = [self.raw[place - lag, position], *self.spec.features.transforms[position].invert(usual)]
         value, expected, low, high = (None if math.isnan(number) else float(number) for number in numbers)
-        name = self.lens.features.numeric[position]
+        name = self.spec.features.numeric[position]
         return Contribution(name, value, expected, low, high, part.share, part.named), lag
 
     def _describe(self, encoder: Encoder, part: Contribution, window: Positions, lag: int) -> str:
-        features = self.lens.features
+        features = self.spec.features
         if part.feature in features.categorical:
             counts = encoder.categories[features.categorical.index(part.feature)]
             value = None if part.value is None else str(part.value)

@@ -19,7 +19,7 @@ from oddlot.detectors.features.encoding import Encoder, Features
 
 
 @dataclass(frozen=True)
-class Lens(Stored):
+class WindowSpec(Stored, tag="window.spec"):
     """How a row and its past become one point. `groups` are the entity and segment columns, which keep pasts apart.
 
     `counted` is for rows without numbers: the values of each categorical feature that are counted in a window.
@@ -42,49 +42,49 @@ class Lens(Stored):
         return max(self.size - 1, 1 if self.trailing else 0)
 
 
-class View(ABC):
+class WindowedBatch(ABC):
     """One batch through a lens."""
 
-    def __init__(self, lens: Lens, batch: Batch) -> None:
-        self.lens, self.batch = lens, batch
-        self.timeline = Timeline.of(batch, lens.groups, lens.time)
+    def __init__(self, spec: WindowSpec, batch: Batch) -> None:
+        self.spec, self.batch = spec, batch
+        self.timeline = Timeline.of(batch, spec.groups, spec.time)
         self.earlier = self.timeline.places - self.timeline.starts[self.timeline.places]
 
     @staticmethod
     @abstractmethod
-    def names(lens: Lens) -> tuple[str, ...]:
+    def names(spec: WindowSpec) -> tuple[str, ...]:
         """The features of the points."""
 
     @abstractmethod
     def features(self, rows: Positions) -> list[Floats | pa.Array]: ...
 
     @abstractmethod
-    def retell(self, encoder: Encoder, row: int, account: Explanation) -> Explanation:
+    def explain_row(self, encoder: Encoder, row: int, explanation: Explanation) -> Explanation:
         """An account of a point as one of its row, in original units."""
 
     @cached_property
     def ready(self) -> Flags:
-        return self.earlier >= self.lens.needs
+        return self.earlier >= self.spec.needs
 
     @property
-    def echoes(self) -> Flags:
+    def overlaps_anomaly(self) -> Flags:
         """Rows whose window holds an earlier, labelled anomaly: neither normal nor anomalies of their own."""
-        return self.timeline.follows_anomaly(self.lens.size)
+        return self.timeline.follows_anomaly(self.spec.size)
 
     def points(self, rows: Positions) -> Batch:
         """For rows that are ready."""
-        lens, table = self.lens, self.batch.table
-        columns = {name: texts(table, name).take(rows) for name in lens.groups}
-        columns |= zip(self.names(lens), self.features(rows), strict=True)
-        if lens.time and self.timeline.times is not None:
-            columns[lens.time] = pa.array(self.timeline.times[self.timeline.places[rows]], pa.timestamp("us", "UTC"))
+        spec, table = self.spec, self.batch.table
+        columns = {name: texts(table, name).take(rows) for name in spec.groups}
+        columns |= zip(self.names(spec), self.features(rows), strict=True)
+        if spec.time and self.timeline.times is not None:
+            columns[spec.time] = pa.array(self.timeline.times[self.timeline.places[rows]], pa.timestamp("us", "UTC"))
         return Batch(pa.table(columns), self.batch.labels[rows], self.batch.ranks[rows])
 
-    def unready(self, row: int) -> Explanation:
-        within = f" of the same {' and '.join(self.lens.groups)}" if self.lens.groups else ""
-        needed = "an earlier row" if self.lens.needs == 1 else f"{self.lens.needs} earlier rows"
+    def explain_unscored(self, row: int) -> Explanation:
+        within = f" of the same {' and '.join(self.spec.groups)}" if self.spec.groups else ""
+        needed = "an earlier row" if self.spec.needs == 1 else f"{self.spec.needs} earlier rows"
         return Explanation(f"not scored: it needs {needed}{within}, and has {self.earlier[row] or 'none'}", ())
 
     def window(self, row: int) -> Positions:
         """The places of a row's window, oldest first."""
-        return np.arange(1 - self.lens.size, 1) + int(self.timeline.places[row])
+        return np.arange(1 - self.spec.size, 1) + int(self.timeline.places[row])

@@ -12,8 +12,9 @@ import pytest
 from oddlot import detectors
 from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.core.point import PointDetector
+from oddlot.detectors.core.registry import KINDS
 from oddlot.detectors.errors import DetectorError, SettingError
-from oddlot.detectors.kinds import KINDS, build_detector, detector_class, load_model
+from oddlot.detectors.kinds import build_detector, detector_class, load_model
 from support.stages import fit_in_parts, tune_in_parts
 from support.streams import scores_in_batches, timed
 
@@ -235,8 +236,8 @@ def test_each_segment_and_hour_has_its_own_baseline(kind):
 @point_kinds
 def test_an_account_ranks_features_in_original_units(kind):
     model = monitor(kind).fit(points(2000, 0))
-    (account,) = model.explain_batch(as_batch([[50, 100, 20], [50, 160, 20]]), np.array([1]))
-    first, shares = account.contributions[0], [part.share for part in account.contributions]
+    (explanation,) = model.explain_batch(as_batch([[50, 100, 20], [50, 160, 20]]), np.array([1]))
+    first, shares = explanation.contributions[0], [part.share for part in explanation.contributions]
     assert (first.feature, first.value, first.named) == ("x1", 160, True)
     assert (first.low, first.expected, first.high) == pytest.approx((94, 100, 106), abs=0.5)
     assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(1)

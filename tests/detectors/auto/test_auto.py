@@ -28,7 +28,7 @@ def mild(rows, seed):
 
 
 @pytest.fixture(scope="module")
-def taught():
+def with_labels():
     rows, labels = np.r_[normal(5000, 1), mild(40, 2)], np.repeat([0, 1], [5000, 40])
     return Auto().fit(normal(5000, 0)).tune(rows, labels)
 
@@ -74,23 +74,23 @@ def test_a_cluster_of_outliers_among_the_training_rows_does_not_hide_itself():
     assert set(np.argsort(-build_detector("auto", {}).fit(rows).score(rows))[:50]) > set(range(40))
 
 
-def test_labels_teach_what_novelty_misses(taught):
-    assert taught.tune(normal(5000, 1)).predict(mild(300, 3)).mean() < 0.1
-    assert taught.predict(mild(300, 3)).mean() > 0.7 and taught.predict(normal(5000, 4)).mean() < 0.003
-    assert "x0" in taught.explain(mild(1, 3))[0] and "x1" in taught.explain(mild(1, 3))[0]
+def test_labels_teach_what_novelty_misses(with_labels):
+    assert with_labels.tune(normal(5000, 1)).predict(mild(300, 3)).mean() < 0.1
+    assert with_labels.predict(mild(300, 3)).mean() > 0.7 and with_labels.predict(normal(5000, 4)).mean() < 0.003
+    assert "x0" in with_labels.explain(mild(1, 3))[0] and "x1" in with_labels.explain(mild(1, 3))[0]
 
 
-def test_a_kind_that_no_label_showed_is_still_flagged(taught):
+def test_a_kind_that_no_label_showed_is_still_flagged(with_labels):
     rows = normal(8, 5) * (1 - np.eye(8)) + np.diag([-8, 8] * 4)
-    assert taught.predict(rows).all()
-    assert [reason.split()[0] for reason in taught.explain(rows)] == [f"x{feature}" for feature in range(8)]
+    assert with_labels.predict(rows).all()
+    assert [reason.split()[0] for reason in with_labels.explain(rows)] == [f"x{feature}" for feature in range(8)]
 
 
-def test_a_taught_score_survives_storage_and_any_batch(taught):
+def test_a_taught_score_survives_storage_and_any_batch(with_labels):
     rows = np.r_[normal(150, 6), mild(5, 7)]
     rows[::9, 3] = np.nan
-    alone = [load_model(taught.dump()).score(row)[0] for row in rows]
-    assert alone == taught.score(rows).tolist()
+    alone = [load_model(with_labels.dump()).score(row)[0] for row in rows]
+    assert alone == with_labels.score(rows).tolist()
 
 
 def test_a_lesson_does_not_depend_on_row_order_or_partitions():
@@ -98,7 +98,7 @@ def test_a_lesson_does_not_depend_on_row_order_or_partitions():
     model, batch = Auto().fit(ring(2000, 0)), as_batch(rows, labels)
     whole = tune_in_parts(model, batch, count=1)
     parts = tune_in_parts(model, batch.take(np.random.default_rng(0).permutation(len(batch))), count=7)
-    assert whole.lesson and whole.dump() == parts.dump()
+    assert whole.supervised and whole.dump() == parts.dump()
 
 
 def test_a_drifting_feature_is_given_room():
@@ -124,10 +124,10 @@ def test_prototypes_match_a_search_of_every_row():
 def test_logistic_regression_matches_a_general_optimiser():
     rng = np.random.default_rng(0)
     terms, weights, prior = normal(400, 0, 4), rng.uniform(1, 9, 400), np.array([0, 1.0, 0, 0])
-    odd = terms[:, 0] + rng.logistic(size=400) > 0
+    anomalous = terms[:, 0] + rng.logistic(size=400) > 0
 
     def loss(found):
-        return weights @ (np.log1p(np.exp(terms @ found)) - odd * (terms @ found)) + np.sum((found - prior) ** 2)
+        return weights @ (np.log1p(np.exp(terms @ found)) - anomalous * (terms @ found)) + np.sum((found - prior) ** 2)
 
-    found = fit_logistic(terms, odd, weights, np.full(4, 2.0), prior, np.zeros(4))
+    found = fit_logistic(terms, anomalous, weights, np.full(4, 2.0), prior, np.zeros(4))
     np.testing.assert_allclose(found, minimize(loss, np.zeros(4)).x, atol=0.01)

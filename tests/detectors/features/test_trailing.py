@@ -57,10 +57,10 @@ def test_drift_is_normal_and_a_jump_back_to_an_old_level_is_not(kind):
     values[400] = 130
     flagged = model.predict(timed(minutes, level=values))
     assert flagged[400] and flagged.sum() <= 5
-    account = account_of(model, timed(minutes, level=values), 400)
-    part = account.contributions[0]
+    explanation = account_of(model, timed(minutes, level=values), 400)
+    part = explanation.contributions[0]
     assert (part.value, part.expected) == (130, pytest.approx(308, abs=1.5))
-    assert 304 < part.low < part.high < 312 and "level is 130 (usually 30" in account.reason
+    assert 304 < part.low < part.high < 312 and "level is 130 (usually 30" in explanation.reason
 
 
 def test_reasons_undo_the_transform():

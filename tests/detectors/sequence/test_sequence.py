@@ -108,9 +108,9 @@ def test_runs_cross_the_edges_of_batches_in_training_and_scoring():
 def test_a_burst_of_a_common_event_is_flagged_with_its_count_and_span():
     model = Sequence(time="at").fit(timed(event=log(5000, 0)))
     rows = timed(event=[*log(100, 1), *["ssh"] * 32])
-    account = account_of(model, rows, 131)
-    assert model.predict(rows)[131] and "ssh came 32 times in 32 events" in account.reason
-    assert account.span == (minute(100), minute(131))
+    explanation = account_of(model, rows, 131)
+    assert model.predict(rows)[131] and "ssh came 32 times in 32 events" in explanation.reason
+    assert explanation.span == (minute(100), minute(131))
 
 
 def test_a_labelled_attack_does_not_train():

@@ -56,10 +56,10 @@ def test_a_stall_at_an_ordinary_value_is_flagged_with_its_span(kind):
     values[240:264] = 10 + 0.6 * (np.arange(24) % 2)
     flagged = np.flatnonzero(model.predict(timed(load=values)))
     assert set(range(245, 264)) <= set(flagged) and np.count_nonzero((flagged < 240) | (flagged > 275)) <= 4
-    account = account_of(model, timed(load=values), 255)
-    assert account.span == (minute(244), minute(255))
-    assert account.reason.startswith("an odd stretch of 12 rows: load ran 10, 10.6, 10, 10.6")
-    assert [(part.feature, part.share) for part in account.contributions] == [("load", 1)]
+    explanation = account_of(model, timed(load=values), 255)
+    assert explanation.span == (minute(244), minute(255))
+    assert explanation.reason.startswith("an odd stretch of 12 rows: load ran 10, 10.6, 10, 10.6")
+    assert [(part.feature, part.share) for part in explanation.contributions] == [("load", 1)]
 
 
 def test_windows_cross_the_edges_of_batches_in_training_and_scoring():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.auto.learned import FOLDS, Examples, Learned
+from oddlot.detectors.auto.classifier import FOLDS, Classifier, Examples
 from oddlot.detectors.core.arrays import Flags, Floats, Positions
 from oddlot.detectors.core.batch import ANOMALOUS, UNKNOWN
 from oddlot.detectors.core.scorer import RARE
@@ -32,68 +32,75 @@ class Signals:
 
 
 @dataclass(frozen=True)
-class Lesson(Stored):
+class SupervisedModel(Stored, tag="auto.supervised_model"):
     """Three ways to be flagged, each enough alone and each shifted to cross at about 7, as novelty does."""
 
-    learned: Learned
-    learned_cut: float
+    classifier: Classifier
+    log_odds_cut: float
     novelty_cut: float
     excess_cut: float
 
     def score(self, log_odds: Floats, novelty: Floats, excess: Floats) -> Floats:
-        return RARE + np.maximum(log_odds - self.learned_cut, self.unfamiliarity(novelty, excess))
+        return RARE + np.maximum(log_odds - self.log_odds_cut, self.novelty_margin(novelty, excess))
 
-    def unfamiliarity(self, novelty: Floats, excess: Floats) -> Floats:
+    def novelty_margin(self, novelty: Floats, excess: Floats) -> Floats:
         """Above 0 for a row that is flagged whatever the labels showed."""
         beyond = 2 * np.log(np.maximum(excess / self.excess_cut, 1e-9))
         return np.asarray(_STEEPNESS * np.maximum(novelty - self.novelty_cut, beyond))
 
 
-def teach(
-    evidence: ValidationScores, signals: Callable[[Positions], Signals], width: int, usual_limit: float
-) -> tuple[Lesson, Ranking]:
-    """`evidence` holds novelty scores, in time order. The ranking scores each row by a fit that did not see it."""
-    novelty, labels, weights = evidence.scores, evidence.labels, evidence.weights
-    normal, odd = normal_rows(evidence.ranking(), usual_limit), labels == ANOMALOUS
-    gross = (labels == UNKNOWN) & (novelty > normal.scores[normal.labels == UNKNOWN].max(initial=-math.inf))
-    usual, folds = ~odd & ~gross, np.where(odd, _stretches(odd), _stretches(~odd))
-    rows, stands_for = _thinned(odd, usual, novelty, weights)
-    learned, partial = Learned.fit(Examples(signals(rows).terms, odd[rows], stands_for, folds[rows], width))
+def fit_supervised(
+    validation: ValidationScores, signals: Callable[[Positions], Signals], width: int, usual_limit: float
+) -> tuple[SupervisedModel, Ranking]:
+    """`validation` holds novelty scores, in time order. The ranking scores each row by a fit that did not see it."""
+    novelty, labels, weights = validation.scores, validation.labels, validation.weights
+    normal, anomalous = normal_rows(validation.ranking(), usual_limit), labels == ANOMALOUS
+    trimmed = (labels == UNKNOWN) & (novelty > normal.scores[normal.labels == UNKNOWN].max(initial=-math.inf))
+    usual, folds = (
+        ~anomalous & ~trimmed,
+        np.where(anomalous, _consecutive_folds(anomalous), _consecutive_folds(~anomalous)),
+    )
+    rows, stands_for = _thinned(anomalous, usual, novelty, weights)
+    classifier, partial = Classifier.fit(Examples(signals(rows).terms, anomalous[rows], stands_for, folds[rows], width))
     log_odds, excess = _out_of_fold(partial, folds, signals)
-    allowed = min(max(2 * NOVEL_SHARE, _FALSE_ALERTS_PER_ANOMALY * odd.sum() / normal.rows), 0.5)
-    lesson = Lesson(
-        learned,
-        choose_threshold(Ranking.of(log_odds[~gross], labels[~gross], weights[~gross]), Policy())[0].threshold,
+    allowed = min(max(2 * NOVEL_SHARE, _FALSE_ALERTS_PER_ANOMALY * anomalous.sum() / normal.rows), 0.5)
+    supervised = SupervisedModel(
+        classifier,
+        choose_threshold(Ranking.of(log_odds[~trimmed], labels[~trimmed], weights[~trimmed]), Policy())[0].threshold,
         max(normal.level(allowed), -math.log(NOVEL_SHARE)),
         max(Ranking.of(excess[usual], labels[usual], weights[usual]).level(allowed), 1.0),
     )
-    return lesson, Ranking.of(lesson.score(log_odds, novelty, excess), labels, weights)
+    return supervised, Ranking.of(supervised.score(log_odds, novelty, excess), labels, weights)
 
 
-def _stretches(members: Flags) -> Positions:
+def _consecutive_folds(members: Flags) -> Positions:
     """Folds of consecutive rows, so that one incident seldom vouches for itself."""
     return np.asarray(np.maximum(np.cumsum(members) - 1, 0) * FOLDS // int(members.sum()))
 
 
 def _out_of_fold(
-    partial: list[Learned], folds: Positions, signals: Callable[[Positions], Signals]
+    partial: list[Classifier], folds: Positions, signals: Callable[[Positions], Signals]
 ) -> tuple[Floats, Floats]:
     log_odds, excess = np.empty((2, len(folds)))
-    for fold, learned in enumerate(partial):
+    for fold, classifier in enumerate(partial):
         members = np.flatnonzero(folds == fold)
         for start in range(0, len(members), _BLOCK_ROWS):
             rows = members[start : start + _BLOCK_ROWS]
             found = signals(rows)
-            log_odds[rows], excess[rows] = learned.score(found.terms), found.excess
+            log_odds[rows], excess[rows] = classifier.score(found.terms), found.excess
     return log_odds, excess
 
 
-def _thinned(odd: Flags, usual: Flags, novelty: Floats, weights: Floats) -> tuple[Positions, Floats]:
+def _thinned(anomalous: Flags, usual: Flags, novelty: Floats, weights: Floats) -> tuple[Positions, Floats]:
     """A bounded set of rows to fit on, which keeps the normal rows most like anomalies, and what each stands for."""
     others = np.flatnonzero(usual)
     others = others[np.argsort(-novelty[others], kind="stable")]
-    stands_for = np.zeros(len(odd))
-    strata = ((np.flatnonzero(odd), _MAX_ANOMALIES), (others[:_MAX_HARD], _MAX_HARD), (others[_MAX_HARD:], _MAX_EASY))
+    stands_for = np.zeros(len(anomalous))
+    strata = (
+        (np.flatnonzero(anomalous), _MAX_ANOMALIES),
+        (others[:_MAX_HARD], _MAX_HARD),
+        (others[_MAX_HARD:], _MAX_EASY),
+    )
     for members, limit in strata:
         if len(members) <= limit:
             stands_for[members] = weights[members]

@@ -20,14 +20,14 @@ class Examples:
     """Labelled rows, each of which stands for `weights` rows."""
 
     terms: Floats
-    odd: Flags
+    anomalous: Flags
     weights: Floats
     folds: Positions
     width: int
 
 
 @dataclass(frozen=True)
-class Learned(Stored):
+class Classifier(Stored, tag="auto.classifier"):
     """The log odds that a row is like the labelled anomalies."""
 
     intercept: float
@@ -36,25 +36,29 @@ class Learned(Stored):
     landmark_weights: Floats
 
     @staticmethod
-    def fit(examples: Examples) -> tuple["Learned", list["Learned"]]:
+    def fit(examples: Examples) -> tuple["Classifier", list["Classifier"]]:
         """The score fitted on all examples, and one fitted without each fold."""
-        odd, weights, places = examples.odd, examples.weights, levels(examples.terms, examples.width)
-        landmarks = Landmarks.learn(places[odd], places[~odd])
-        basis, used = landmarks.basis, _most_telling(examples)
-        design = np.column_stack([np.ones(len(odd)), examples.terms[:, used], landmarks.closeness(places) @ basis])
+        anomalous, weights, places = examples.anomalous, examples.weights, levels(examples.terms, examples.width)
+        landmarks = Landmarks.learn(places[anomalous], places[~anomalous])
+        basis, used = landmarks.basis, _most_discriminating(examples)
+        design = np.column_stack(
+            [np.ones(len(anomalous)), examples.terms[:, used], landmarks.closeness(places) @ basis]
+        )
         penalty, prior = np.full(design.shape[1], _PENALTY), np.zeros(design.shape[1])
         penalty[0], prior[1:][: len(used)] = 1e-3, _PRIOR_ON_BLEND * (used == 3 * examples.width)
 
-        def learned(found: Floats) -> Learned:
+        def classifier(found: Floats) -> Classifier:
             coefficients = np.zeros(examples.terms.shape[1])
             coefficients[used] = found[1 : 1 + len(used)]
-            return Learned(float(found[0]), coefficients, landmarks, basis @ found[1 + len(used) :])
+            return Classifier(float(found[0]), coefficients, landmarks, basis @ found[1 + len(used) :])
 
-        start = np.concatenate([[np.log(weights[odd].sum() / weights[~odd].sum())], np.zeros(len(prior) - 1)])
-        whole = fit_logistic(design, odd, weights, penalty, prior, start)
+        start = np.concatenate(
+            [[np.log(weights[anomalous].sum() / weights[~anomalous].sum())], np.zeros(len(prior) - 1)]
+        )
+        whole = fit_logistic(design, anomalous, weights, penalty, prior, start)
         without = (weights * (examples.folds != fold) for fold in range(FOLDS))
-        partial = [fit_logistic(design, odd, rest, penalty, prior, whole) for rest in without]
-        return learned(whole), [learned(found) for found in partial]
+        partial = [fit_logistic(design, anomalous, rest, penalty, prior, whole) for rest in without]
+        return classifier(whole), [classifier(found) for found in partial]
 
     def score(self, terms: Floats) -> Floats:
         closeness = self.landmarks.closeness(levels(terms, self.landmarks.rows.shape[1]))
@@ -69,11 +73,11 @@ class Learned(Stored):
         return np.maximum(own[:, 0] + own[:, 1] + own[:, 2], 0.0)
 
 
-def _most_telling(examples: Examples) -> Positions:
+def _most_discriminating(examples: Examples) -> Positions:
     """On very wide rows, only the per-feature terms whose mean differs most between the classes."""
-    terms, odd = examples.terms, examples.odd
+    terms, anomalous = examples.terms, examples.anomalous
     if terms.shape[1] <= MAX_TERMS:
         return np.arange(terms.shape[1])
-    contrast = np.abs(terms[odd].mean(axis=0) - terms[~odd].mean(axis=0))
+    contrast = np.abs(terms[anomalous].mean(axis=0) - terms[~anomalous].mean(axis=0))
     contrast[3 * examples.width :] = np.inf
     return np.sort(np.argsort(-contrast)[:MAX_TERMS])

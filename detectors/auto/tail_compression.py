@@ -12,20 +12,20 @@ _KNEES = np.geomspace(0.3, 100, 40)
 
 
 @dataclass(frozen=True)
-class Softening(Stored):
+class TailCompression(Stored, tag="auto.tail_compression"):
     """knee * asinh(z / knee), with a knee for the low and the high side of each feature; 0 leaves a side alone."""
 
     knees: Floats
 
     @staticmethod
-    def learn(z: Floats, constant: Flags) -> "Softening":
+    def learn(z: Floats, constant: Flags) -> "TailCompression":
         """The gentlest knees that bring all but one row in 500 within five deviations."""
         ordered, beyond = np.sort(z, axis=0), min(max(len(z) // 500, 2), len(z) - 1)
         reach = np.array([-ordered[beyond], ordered[-1 - beyond]])
         enough = _KNEES * np.arcsinh(reach[..., None] / _KNEES) <= _LIMIT
         knees = np.where(reach > _LIMIT, _KNEES[np.maximum(enough.sum(axis=-1) - 1, 0)], 0.0)
         # A constant that changes then lands about where a value seen once would: at the root of the row count.
-        return Softening(np.where(constant, np.clip(np.sqrt(len(z)) / 30, 0.25, 3), knees))
+        return TailCompression(np.where(constant, np.clip(np.sqrt(len(z)) / 30, 0.25, 3), knees))
 
     def apply(self, z: Floats) -> Floats:
         if not self.knees.any():

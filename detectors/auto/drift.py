@@ -4,17 +4,17 @@ import numpy as np
 
 from oddlot.detectors.core.arrays import Floats
 
-STRETCHES = 4
+PERIODS = 4
 DRIFTING = 0.25  # the share of a feature's variance that lies between stretches
 _HORIZON = 4.0  # a model is used well after its training window, by when a level has moved twice as far again
 
 
-def wander(z: Floats, times: Floats | None) -> Floats:
+def drift_variance(z: Floats, times: Floats | None) -> Floats:
     """The variance to allow for drift, judged from the means of the quarters of the training window."""
     if times is None or not np.ptp(times):
         return np.zeros(z.shape[1])
-    stretch = np.minimum((times - times.min()) / np.ptp(times) * STRETCHES, STRETCHES - 1).astype(int)
-    parts = [part for index in range(STRETCHES) if len(part := z[stretch == index]) > 1]
+    period = np.minimum((times - times.min()) / np.ptp(times) * PERIODS, PERIODS - 1).astype(int)
+    parts = [part for index in range(PERIODS) if len(part := z[period == index]) > 1]
     if len(parts) < 2:
         return np.zeros(z.shape[1])
     between = np.var([part.mean(axis=0) for part in parts], axis=0, ddof=1)
@@ -22,6 +22,6 @@ def wander(z: Floats, times: Floats | None) -> Floats:
     return np.asarray(_HORIZON * np.maximum(between - 3 * by_chance, 0))
 
 
-def drifts(allowance: Floats) -> bool:
+def drifts(drift: Floats) -> bool:
     """Whether old rows are poor neighbours for new ones."""
-    return bool(allowance.max() > _HORIZON * DRIFTING)
+    return bool(drift.max() > _HORIZON * DRIFTING)
