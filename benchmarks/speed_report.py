@@ -16,8 +16,8 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from oddlot.pipelines.config.project import open_project
+from oddlot.pipelines.planning.view import view_monitor
 from oddlot.pipelines.report.writing import write_report
-from oddlot.pipelines.runner.run import view_build
 from support.projects import FIRST_DAY, Site, day_rows
 
 FEATURES = 10
@@ -36,9 +36,9 @@ def land(site, day, rows):
 def timed_refresh(site):
     """As at the end of a run, which has its ledger loaded already."""
     project = open_project(site.config)
-    build = view_build(project, "m")
+    view = view_monitor(project, "m")
     wall, cpu = time.perf_counter(), time.process_time()
-    page = write_report(project, at_hand=build)
+    page = write_report(project, at_hand=view)
     seconds = f"{time.perf_counter() - wall:.2f} s ({time.process_time() - cpu:.2f} s of CPU)"
     return f"{seconds}, {page.stat().st_size / 1e6:.1f} MB"
 

@@ -7,41 +7,42 @@ from typing import TYPE_CHECKING
 import typer
 
 from oddlot.pipelines.cli.options import Format
-from oddlot.pipelines.cli.output import print_table, say
+from oddlot.pipelines.cli.output import print_table, say, show_log
 from oddlot.pipelines.cli.progress import show_progress
 from oddlot.pipelines.runner.failures import describe_failure
-from oddlot.pipelines.steps.validate.judge import warmed_up
+from oddlot.pipelines.steps.validate.judge import preloaded_judge
 
 if TYPE_CHECKING:
-    from oddlot.pipelines.runner.session import Build
+    from oddlot.pipelines.runner.session import Session
 
 FAILED = 1
 Rows = list[dict[str, object]]
 
 
-@warmed_up()
+@preloaded_judge()
+@show_log()
 def for_each_monitor(
-    config: Path, name: str | None, format: Format, act: Callable[["Build"], Rows], *, as_trial: bool
+    config: Path, name: str | None, format: Format, act: Callable[["Session"], Rows], *, dry_run: bool
 ) -> Rows:
     """One monitor's failure is reported, and the others still run."""
     import pyarrow as pa
 
     from oddlot.pipelines.config.project import open_project
-    from oddlot.pipelines.runner.run import open_build, trial
-    from oddlot.pipelines.runner.summary import remarks_on_run, standing_remarks
+    from oddlot.pipelines.runner.dry_run import open_dry_run
+    from oddlot.pipelines.runner.session import open_session
 
     project, rows, errors = open_project(config), [], []
-    opened, remarks = (trial, standing_remarks) if as_trial else (open_build, remarks_on_run)
+    opened = open_dry_run if dry_run else open_session
     for monitor in project.monitors(name):
         try:
-            if not as_trial and project.is_building(monitor.name):
+            if not dry_run and project.is_building(monitor.name):
                 say(f"{monitor.name}: waiting for another run to finish.")
-            with show_progress(monitor.name) as progress, opened(project, monitor, progress) as build:
-                rows += [{"monitor": monitor.name} | row for row in act(build)]
-            said, failures = list(remarks(build)), build.errors
+            with show_progress(monitor.name) as progress, opened(project, monitor, progress) as session:
+                rows += [{"monitor": monitor.name} | row for row in act(session)]
+            failures = session.view.errors
         except Exception as error:
-            said, failures = [], [describe_failure(error)]
-        for line in [*said, *failures]:
+            failures = [describe_failure(error)]
+        for line in failures:
             say(f"{monitor.name}: {line}")
         errors += failures
     if rows or format != Format.TABLE:

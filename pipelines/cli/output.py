@@ -2,9 +2,12 @@
 
 import io
 import json
+import logging
 import math
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -21,6 +24,22 @@ NARROWEST_COLUMN = 12
 
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+class _SayHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def show_log() -> Iterator[None]:
+    """Within it, what oddlot logs is said on stderr."""
+    logger, handler = logging.getLogger("oddlot"), _SayHandler()
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def printable(text: str) -> str:

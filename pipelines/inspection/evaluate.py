@@ -1,20 +1,14 @@
-"""Replays history under the current settings and under rivals, on a throwaway copy of the ledger."""
+"""How well each replay of history did, against the labels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from oddlot.pipelines.config.loading import with_settings
-from oddlot.pipelines.config.monitor import Monitor
-from oddlot.pipelines.config.project import Project
-from oddlot.pipelines.runner.run import compute, open_build, trial
-from oddlot.pipelines.runner.session import Build
-from oddlot.pipelines.runner.workers import Progress
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.steps.partition_input import apply_labels
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.errors import OddlotError
@@ -35,51 +29,39 @@ class Figures:
     average_precision: float | None = None
 
 
-def evaluate(
-    project: Project,
-    monitor: Monitor,
-    rivals: Mapping[str, Mapping[str, Any]],
-    scope: range | None,
-    label_delay: int,
-    progress: Progress,
-) -> list[Figures]:
-    """`rivals` maps a title to the settings that it changes. All are judged on the partitions that all scored."""
-    contenders = {"current": monitor} | {title: with_settings(monitor, each, title) for title, each in rivals.items()}
-    with trial(project, monitor, progress) as base:
-        if base.errors:
-            raise OddlotError(base.errors[0])
-        results = {title: _replay(base, each, title, scope, label_delay) for title, each in contenders.items()}
-        common = sorted(set.intersection(*map(set, results.values())))
-        truth = {ordinal: _anomalous_keys(base, ordinal) for ordinal in common}
-        return [_figures(base, title, [own[ordinal] for ordinal in common], truth) for title, own in results.items()]
+def evaluate(replays: Mapping[str, MonitorView], scope: range | None) -> list[Figures]:
+    """All replays are judged on the partitions that all of them scored."""
+    results = {title: _scored(view, title, scope) for title, view in replays.items()}
+    common = sorted(set.intersection(*map(set, results.values())))
+    first = next(iter(replays.values()))
+    truth = {ordinal: _anomalous_keys(first, ordinal) for ordinal in common}
+    return [_figures(replays[title], title, [own[o] for o in common], truth) for title, own in results.items()]
 
 
-def _replay(base: Build, monitor: Monitor, title: str, scope: range | None, label_delay: int) -> dict[int, Result]:
-    with open_build(base.project, monitor, base.progress, label_delay) as build:
-        compute(build, scope)
-    held = {o: build.state.results[o] for o in build.plan.within(scope) if o in build.state.results}
+def _scored(view: MonitorView, title: str, scope: range | None) -> dict[int, Result]:
+    held = {o: view.state.results[o] for o in view.plan.within(scope) if o in view.state.results}
     if scored := {ordinal: result for ordinal, result in held.items() if result.scores_file}:
         return scored
-    causes = [each.problem for each in held.values()] or [each.detail for each in build.state.validations.values()]
+    causes = [each.problem for each in held.values()] or [each.detail for each in view.state.validations.values()]
     cause = next(filter(None, causes), "the history is shorter than `train` and `validate`, or the range has no rows")
     raise OddlotError(f"{title}: no partition could be scored: {cause}.")
 
 
-def _anomalous_keys(build: Build, ordinal: int) -> pa.ChunkedArray:
-    part = build.plan.part(ordinal)
-    tables = build.store.batches(part.partition.file or "", [col.KEY, col.TIME, col.LABEL]) if part.anomalies else ()
+def _anomalous_keys(view: MonitorView, ordinal: int) -> pa.ChunkedArray:
+    part = view.plan.part(ordinal)
+    tables = view.store.batches(part.partition.file or "", [col.KEY, col.TIME, col.LABEL]) if part.anomalies else ()
     keys = [table[col.KEY].filter(apply_labels(table, part.labels) == 1).cast(pa.string()) for table in tables]
     return pa.chunked_array([chunk for each in keys for chunk in each.chunks], pa.string())
 
 
-def _figures(build: Build, title: str, results: list[Result], truth: Mapping[int, pa.ChunkedArray]) -> Figures:
+def _figures(view: MonitorView, title: str, results: list[Result], truth: Mapping[int, pa.ChunkedArray]) -> Figures:
     flagged, anomalies = sum(result.flagged for result in results), sum(map(len, truth.values()))
     volume = title, len(results), anomalies, flagged / max(len(results), 1)
     if not anomalies:
         return Figures(*volume)
     caught, odd, normal = 0, [], []
     for result in results:
-        for table in build.store.batches(result.scores_file or "", ["row_key", "score", "threshold", "is_anomaly"]):
+        for table in view.store.batches(result.scores_file or "", ["row_key", "score", "threshold", "is_anomaly"]):
             keys = table["row_key"]
             is_odd = pc.is_in(keys, truth[result.ordinal].cast(keys.type)).to_numpy()
             caught += int(np.count_nonzero(table["is_anomaly"].fill_null(False).to_numpy() & is_odd))

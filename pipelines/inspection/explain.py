@@ -1,4 +1,4 @@
-"""The account of a stored row, as both the report and `oddlot explain` give it."""
+"""Why a stored row scored as it did, as both the report and `oddlot explain` give it."""
 
 import json
 import math
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.detectors.explanations.explanation import Contribution, Explanation, show_number
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.steps.fit import stored_model
 from oddlot.pipelines.steps.partition_input import UNKNOWN, apply_labels, as_batch, read_part
 from oddlot.warehouse import columns as col
@@ -32,22 +32,22 @@ EVIDENCE = {
 
 @dataclass(frozen=True)
 class ExplainedRow:
-    """`account` is None where the partition has no model. `row` holds the columns that were read."""
+    """`explanation` is None where the partition has no model. `row` holds the columns that were read."""
 
     row_key: str
     label: bool | None
-    account: Explanation | None
+    explanation: Explanation | None
     row: pa.Table
 
     @property
     def contributions(self) -> tuple[Contribution, ...]:
-        return self.account.contributions if self.account else ()
+        return self.explanation.contributions if self.explanation else ()
 
 
 @dataclass(frozen=True)
 class RowVerdict:
     place: RowPlace
-    told: ExplainedRow
+    explained: ExplainedRow
     reason: str
     is_anomaly: bool | None = None
     score: float | None = None
@@ -57,7 +57,7 @@ class RowVerdict:
 
     @property
     def contributions(self) -> tuple[Contribution, ...]:
-        return () if self.score is None else self.told.contributions
+        return () if self.score is None else self.explained.contributions
 
 
 @dataclass(frozen=True)
@@ -71,66 +71,68 @@ class FeatureLine:
     position: float | None
 
 
-def explain_key(build: Build, key: str, partition_key: str | None = None) -> RowVerdict:
+def explain_key(view: MonitorView, key: str, partition_key: str | None = None) -> RowVerdict:
     """`key` is an incident's id, which stands for its strangest row, or else a row's key."""
-    name = build.monitor.name
-    with build.project.warehouse.connect([name]) as connection:
+    name = view.monitor.name
+    with view.project.warehouse.connect([name]) as connection:
         peak = None if partition_key else incident_peak(connection, name, key)
         place = find_row(connection, name, *(peak or (key, partition_key)))
         incident = incident_of(connection, name, place.row_key, place.partition_key)
-    return replace(_explain_row(build, place), incident=incident)
+    return replace(_explain_row(view, place), incident=incident)
 
 
-def _explain_row(build: Build, place: RowPlace) -> RowVerdict:
+def _explain_row(view: MonitorView, place: RowPlace) -> RowVerdict:
     """The verdict is the stored one: nothing is judged anew."""
-    ordinal = build.monitor.calendar.ordinal(place.event_time)
-    found = list(explain_rows(build, ordinal, [place.row_key], whole=True))
+    ordinal = view.monitor.calendar.ordinal(place.event_time)
+    found = list(explain_rows(view, ordinal, [place.row_key], whole=True))
     if not found:
         raise OddlotError(f"The row {place.row_key!r} is not in {place.partition_key} any more; `oddlot run` first.")
-    told, status = found[0], build.state.statuses.get(ordinal)
-    standing = f"{status.status.replace('_', ' ')}: {status.detail}" if status else "not scored yet"
-    stored = _stored_verdict(build, ordinal, place.row_key)
-    if stored is None or told.account is None:
-        return RowVerdict(place, told, f"its partition is {standing}")
+    explained, status = found[0], view.state.statuses.get(ordinal)
+    condition = f"{status.status.replace('_', ' ')}: {status.detail}" if status else "not scored yet"
+    stored = _stored_verdict(view, ordinal, place.row_key)
+    if stored is None or explained.explanation is None:
+        return RowVerdict(place, explained, f"its partition is {condition}")
     score, is_anomaly, note = stored
-    reason = "; ".join(dict.fromkeys(filter(None, [note, told.account.reason])))
-    caveat = f"its partition is {standing}" if status and status.status != "scored" else None
-    return RowVerdict(place, told, reason, is_anomaly, score, model_of(build, ordinal), caveat=caveat)
+    reason = "; ".join(dict.fromkeys(filter(None, [note, explained.explanation.reason])))
+    caveat = f"its partition is {condition}" if status and status.status != "scored" else None
+    return RowVerdict(place, explained, reason, is_anomaly, score, model_of(view, ordinal), caveat=caveat)
 
 
-def model_of(build: Build, ordinal: int) -> StoredModel | None:
-    result = build.state.results.get(ordinal)
-    return build.state.models.get(result.model_id) if result and result.scores_file else None
+def model_of(view: MonitorView, ordinal: int) -> StoredModel | None:
+    result = view.state.results.get(ordinal)
+    return view.state.models.get(result.model_id) if result and result.scores_file else None
 
 
-def explain_rows(build: Build, ordinal: int, keys: Sequence[str], *, whole: bool = False) -> Iterator[ExplainedRow]:
+def explain_rows(
+    view: MonitorView, ordinal: int, keys: Sequence[str], *, whole: bool = False
+) -> Iterator[ExplainedRow]:
     """For those of the keys that the partition holds, under the model that scored it. `whole` reads every column."""
-    if ordinal not in build.plan.filled:
+    if ordinal not in view.plan.filled:
         return
-    part, stored = build.plan.part(ordinal), model_of(build, ordinal)
+    part, stored = view.plan.part(ordinal), model_of(view, ordinal)
     kinds = json.loads(stored.columns) if stored else {}
     columns = None if whole else [*kinds, col.KEY]
-    for table, past in read_part(build.store, replace(part, labels=()), build.monitor.detector.memory, columns):
+    for table, past in read_part(view.store, replace(part, labels=()), view.monitor.detector.memory, columns):
         if not len(positions := _positions(table[col.KEY], keys)):
             continue
         rows = table.take(positions)
-        accounts: Sequence[Explanation | None] = [None] * len(rows)
+        explanations: Sequence[Explanation | None] = [None] * len(rows)
         if stored:
-            accounts = stored_model(build.store, stored.file).explain_batch(as_batch(table, past, kinds), positions)
-        found = zip(rows[col.KEY].to_pylist(), apply_labels(rows, part.labels).tolist(), accounts, strict=True)
-        for at, (key, label, account) in enumerate(found):
-            yield ExplainedRow(str(key), None if label == UNKNOWN else bool(label), account, rows.slice(at, 1))
+            explanations = stored_model(view.store, stored.file).explain_batch(as_batch(table, past, kinds), positions)
+        found = zip(rows[col.KEY].to_pylist(), apply_labels(rows, part.labels).tolist(), explanations, strict=True)
+        for at, (key, label, explanation) in enumerate(found):
+            yield ExplainedRow(str(key), None if label == UNKNOWN else bool(label), explanation, rows.slice(at, 1))
 
 
 def _positions(column: pa.ChunkedArray, keys: Sequence[str]) -> NDArray[np.intp]:
     return np.flatnonzero(pc.is_in(column.cast(pa.string()), pa.array(keys, pa.string())).to_numpy())
 
 
-def _stored_verdict(build: Build, ordinal: int, key: str) -> tuple[float | None, bool | None, str | None] | None:
-    result = build.state.results.get(ordinal)
+def _stored_verdict(view: MonitorView, ordinal: int, key: str) -> tuple[float | None, bool | None, str | None] | None:
+    result = view.state.results.get(ordinal)
     if not result or not result.scores_file:
         return None
-    for table in build.store.batches(result.scores_file, ["row_key", "score", "is_anomaly", "note"]):
+    for table in view.store.batches(result.scores_file, ["row_key", "score", "is_anomaly", "note"]):
         for row in table.take(_positions(table["row_key"], [key])).to_pylist():
             return row["score"], row["is_anomaly"], row["note"]
     return None

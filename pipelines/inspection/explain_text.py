@@ -25,8 +25,8 @@ def heading(explanation: RowVerdict, monitor: Monitor) -> Lines:
         span = " to ".join(f"{end.astimezone(zone):%Y-%m-%d %H:%M}" for end in (incident.started_at, incident.ended_at))
         extent = f"{incident.row_count:,} flagged, {span}"
         lines.append(("Incident", f"{incident.incident_id}: {extent}; {EVIDENCE[incident.evidence]}"))
-    if explanation.told.label is not None:
-        lines.append(("Label", VERDICTS[explanation.told.label]))
+    if explanation.explained.label is not None:
+        lines.append(("Label", VERDICTS[explanation.explained.label]))
     if model:
         fitted, tuned = f"{model.train_start} to {model.train_end}", f"{model.validate_start} to {model.validate_end}"
         lines.append(("Model", f"{model.model_id} ({model.detector}), fitted on {fitted}, tuned on {tuned}"))

@@ -1,12 +1,10 @@
-"""What a run would do, and why. Both calls take a trial build, whose source is already ingested."""
+"""What a run would do, and why. Both calls take the view of a dry run whose statuses are settled."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from oddlot.pipelines.runner.run import record_statuses
-from oddlot.pipelines.runner.session import Build
-from oddlot.pipelines.runner.stages.validate import validate_partitions
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.warehouse.storage.records import WARNED, Status
 
 
@@ -30,40 +28,35 @@ class Stretch:
     detail: str
 
 
-def stretches(build: Build, *, merge: bool) -> Iterator[Stretch]:
-    settle_statuses(build)
-    state = build.state
+def stretches(view: MonitorView, *, merge: bool) -> Iterator[Stretch]:
+    state = view.state
 
-    def account(status: Status) -> tuple[str, str, int]:
+    def summary(status: Status) -> tuple[str, str, int]:
         validation = state.validations.get(status.ordinal)
         warning = f"failed validation: {validation.detail}" if validation and validation.outcome == WARNED else ""
         return status.status, "; ".join(filter(None, [status.detail, warning])), 0 if merge else status.ordinal
 
-    for (name, detail, _), grouped in groupby((state.statuses[o] for o in sorted(state.statuses)), account):
+    for (name, detail, _), grouped in groupby((state.statuses[o] for o in sorted(state.statuses)), summary):
         members = list(grouped)
         rows = sum(state.partitions[each.ordinal].rows for each in members if each.ordinal in state.partitions)
         flagged = sum(state.results[each.ordinal].flagged for each in members if each.ordinal in state.results)
         yield Stretch(members[0].partition_key, members[-1].partition_key, len(members), name, rows, flagged, detail)
 
 
-def settle_statuses(build: Build, scope: range | None = None) -> list[int]:
-    """Which models are stale depends on which partitions pass, so validate. Returns those validated."""
-    validate_partitions(build, scope)
-    record_statuses(build)
-    return build.tally.validated
-
-
-def planned_steps(build: Build, scope: range | None, *, force: bool) -> list[PlannedPartition]:
-    state, validated = build.state, set(settle_statuses(build, scope))
+def planned_steps(
+    view: MonitorView, scope: range | None, changed: Collection[int], validated: Collection[int], *, force: bool
+) -> list[PlannedPartition]:
+    """`changed` and `validated` are the partitions that the dry run ingested and validated."""
+    state = view.state
     stale, withdrawn, seen, planned = (
-        build.plan.unscored(scope, force=force),
-        set(build.plan.orphaned_scores()),
+        view.plan.unscored(scope, force=force),
+        set(view.plan.orphaned_scores()),
         set(),
         [],
     )
-    for ordinal in sorted({*build.tally.changed, *validated, *stale, *withdrawn}):
+    for ordinal in sorted({*changed, *validated, *stale, *withdrawn}):
         steps = {
-            "ingest": ordinal in build.tally.changed,
+            "ingest": ordinal in changed,
             "validate": ordinal in validated,
             "unscore": ordinal in withdrawn,
         }

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
@@ -13,10 +13,10 @@ from oddlot.pipelines.orchestration.backfills import is_built, mark_built, whole
 from oddlot.pipelines.orchestration.events import CHECK, check_results, log_held_open, materialisations, silent_output
 from oddlot.pipelines.orchestration.graph import ASSETS, SAME, asset_key, parents
 from oddlot.pipelines.orchestration.tables import declared_facts
-from oddlot.pipelines.runner.run import Stage, compute
-from oddlot.pipelines.runner.session import Build
-from oddlot.pipelines.runner.stages.finish import finish
-from oddlot.pipelines.runner.stages.ingest import ingest_source
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.results import IngestResult, RunResult
+from oddlot.pipelines.runner.run import Stage, run_monitor
+from oddlot.pipelines.runner.session import Session
 from oddlot.warehouse.errors import OddlotError
 
 # A run with this tag redoes whatever is stale, whichever partitions it names.
@@ -34,10 +34,11 @@ DESCRIPTIONS = {
 
 @dataclass(frozen=True)
 class Builder:
-    """How the assets get their build. The command line ingests first, and finishes itself."""
+    """How the assets get their view. The command line ingests first, and finishes itself."""
 
-    open: Callable[[], AbstractContextManager[Build]]
-    is_driven: bool = False
+    open: Callable[[], AbstractContextManager[Session]]
+    ingested: IngestResult | None = None
+    results: list[RunResult] = field(default_factory=list)
 
 
 def monitor_assets(
@@ -81,55 +82,47 @@ def _asset(
     )
     def step(context):  # type: ignore[no-untyped-def]
         try:
-            with builder.open() as build, log_held_open(context):
-                yield from _materialise(context, build, name, builder.is_driven)
+            with builder.open() as session, log_held_open(context):
+                yield from _materialise(context, session, name, builder)
         except OddlotError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
 
     return step
 
 
-def _materialise(context: dg.AssetExecutionContext, build: Build, name: str, is_driven: bool) -> Iterator[Any]:
-    scope, force = _scope(context, build), FORCE in context.run.tags
-    is_last = not is_driven and _is_last(context, build, name)
-    if is_built(context, build):
-        yield from silent_output(context, asset_key(build.monitor, name))
+def _materialise(context: dg.AssetExecutionContext, session: Session, name: str, builder: Builder) -> Iterator[Any]:
+    scope, force = _scope(context, session.view), FORCE in context.run.tags
+    is_last = _is_last(context, session.view, name)
+    if is_built(context, session.view):
+        yield from silent_output(context, asset_key(session.view.monitor, name))
         return
-    backfill = whole_backfill(context, build, scope) if name == "raw" and is_last else {}
+    backfill = whole_backfill(context, session.view, scope) if name == "raw" and is_last else {}
     scopes: Mapping[str, range | None] = backfill or {name: scope}
-    if name == "raw" and not is_driven:
-        ingest_source(build, scope, force=force)
-    for asset, partitions in scopes.items():
-        compute(build, partitions, STAGES[asset], force=force)
-    # Before any event, so that assets downstream read what this run built.
-    if is_last:
-        finish(build)
+    if builder.ingested:
+        if not builder.results:
+            builder.results.append(run_monitor(session, scope, force=force, ingested=builder.ingested))
+        result = builder.results[0]
+    else:
+        for asset, partitions in scopes.items():
+            result = run_monitor(session, partitions, last=STAGES[asset], force=force)
     if name == "raw":
-        yield from check_results(build, scope)
+        yield from check_results(session, scope)
     if context.selected_asset_keys:
         for asset, partitions in scopes.items():
-            yield from materialisations(context, build, asset, partitions)
-        yield from silent_output(context, asset_key(build.monitor, name))
+            yield from materialisations(context, session, result.failures, asset, partitions)
+        yield from silent_output(context, asset_key(session.view.monitor, name))
     if backfill:
-        mark_built(context, build)
-    if not is_driven:
-        _complain(context, build, is_last)
+        mark_built(context, session)
+    if is_last and session.view.errors and not builder.ingested:
+        raise OddlotError("\n".join(session.view.errors))
 
 
-def _complain(context: dg.AssetExecutionContext, build: Build, is_last: bool) -> None:
-    """An unreadable file fails the run only at its end, when the other files have been scored."""
-    for remark in build.tally.remarks:
-        context.log.warning(remark)
-    if is_last and build.errors:
-        raise OddlotError("\n".join(build.errors))
-
-
-def _scope(context: dg.AssetExecutionContext, build: Build) -> range | None:
+def _scope(context: dg.AssetExecutionContext, view: MonitorView) -> range | None:
     if CATCH_UP in context.run.tags:
         return None
-    return build.monitor.calendar.covering(*context.partition_time_window)
+    return view.monitor.calendar.covering(*context.partition_time_window)
 
 
-def _is_last(context: dg.AssetExecutionContext, build: Build, name: str) -> bool:
+def _is_last(context: dg.AssetExecutionContext, view: MonitorView, name: str) -> bool:
     in_run = context.job_def.asset_layer.executable_asset_keys
-    return not any(STAGES[later] > STAGES[name] and asset_key(build.monitor, later) in in_run for later in STAGES)
+    return not any(STAGES[later] > STAGES[name] and asset_key(view.monitor, later) in in_run for later in STAGES)

@@ -4,43 +4,45 @@ from importlib import import_module
 
 from oddlot.pipelines.orchestration.instance import open_run_marker
 from oddlot.pipelines.planning.versions import outstanding
-from oddlot.pipelines.runner.run import compute
-from oddlot.pipelines.runner.session import Build
-from oddlot.pipelines.runner.stages.finish import finish
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.results import RunResult
+from oddlot.pipelines.runner.run import run_monitor
+from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.queries.incidents import Incident, incidents_in
 
 
-def bring_up_to_date(build: Build, scope: range | None = None, *, force: bool = False) -> None:
-    ingest_source(build, scope, force=force)
-    span = build.plan.span
+def bring_up_to_date(session: Session, scope: range | None = None, *, force: bool = False) -> RunResult:
+    # Dagster's partitions follow from the data's span, so the source is read first.
+    ingested = ingest_source(session, scope, force=force)
+    view = session.view
+    span = view.plan.span
     asked = span if scope is None else range(max(span.start, scope.start), min(span.stop, scope.stop))
-    due = outstanding(build, scope)
+    due = outstanding(view, scope)
     if asked and (due or force):
         from oddlot.pipelines.orchestration.in_process import materialise
 
         # Loaded now, while Great Expectations is still loading in the other process.
         for module in ("scipy.special", "oddlot.pipelines.report.writing"):
             import_module(module)
-        materialise(
-            build, range(due[0], due[-1] + 1) if due and scope is None else asked, catch_up=scope is None, force=force
-        )
-    elif build.plan.orphaned_scores():
-        compute(build, scope)
-    if open_run_marker(build.project, build.monitor.name).exists():
+        ordinals = range(due[0], due[-1] + 1) if due and scope is None else asked
+        result = materialise(session, ingested, ordinals, catch_up=scope is None, force=force)
+    else:
+        result = run_monitor(session, scope, ingested=ingested)
+    if open_run_marker(view.project, view.monitor.name).exists():
         from oddlot.pipelines.orchestration.in_process import close_abandoned_runs
 
-        close_abandoned_runs(build.project, build.monitor.name)
-    finish(build)
-    if scope and not asked and not build.errors:
-        known = f"{build.monitor.calendar.key(span[0])} to {build.monitor.calendar.key(span[-1])}" if span else "none"
+        close_abandoned_runs(view.project, view.monitor.name)
+    if scope and not asked and not view.errors:
+        known = f"{view.monitor.calendar.key(span[0])} to {view.monitor.calendar.key(span[-1])}" if span else "none"
         raise OddlotError(f"No complete partition lies in that range; this monitor has {known}.")
+    return result
 
 
-def new_incidents(build: Build) -> list[Incident]:
-    """The incidents in the partitions that this build scored."""
-    if not build.tally.scored:
+def new_incidents(view: MonitorView, result: RunResult) -> list[Incident]:
+    """The incidents in the partitions that a run scored."""
+    if not result.scores.scored:
         return []
-    with build.project.connect() as connection:
-        return incidents_in(connection, build.monitor.name, [build.monitor.calendar.key(o) for o in build.tally.scored])
+    with view.project.connect() as connection:
+        return incidents_in(connection, view.monitor.name, [view.monitor.calendar.key(o) for o in result.scores.scored])

@@ -5,7 +5,7 @@ A ranged run would otherwise record one data version and one check result for th
 
 import sqlite3
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
@@ -16,8 +16,9 @@ from oddlot.pipelines.orchestration.facts import partition_facts
 from oddlot.pipelines.orchestration.graph import ASSETS, asset_key, parents
 from oddlot.pipelines.orchestration.tables import table_facts
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.planning.versions import is_reported, mark_reported, reportable, version
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.versions import as_reported, is_reported, reportable, version
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.session import Session
 from oddlot.warehouse.storage.records import BLOCKED, PASSED
 
 CHECK = "validation"
@@ -36,31 +37,35 @@ def log_held_open(context: dg.AssetExecutionContext) -> Iterator[None]:
         yield
 
 
-def materialisations(context: dg.AssetExecutionContext, build: Build, asset: str, scope: range | None) -> Iterator[Any]:
+def materialisations(
+    context: dg.AssetExecutionContext, session: Session, failures: Mapping[str, str], asset: str, scope: range | None
+) -> Iterator[Any]:
     """Events for the partitions that the run asked for, and for any others in scope that changed."""
-    key, versions = asset_key(build.monitor, asset), _versions(build, asset, scope)
-    _repeat_dependents(build, asset, [ordinal for ordinal in versions if not is_reported(build, asset, ordinal)])
-    provenance, latest = _provenance(context, build, asset), max(versions, default=None)
-    for ordinal, facts in partition_facts(build, asset, list(versions)):
+    key, versions = asset_key(session.view.monitor, asset), _versions(session.view, failures, asset, scope)
+    _repeat_dependents(
+        session, asset, [ordinal for ordinal in versions if not is_reported(session.view, asset, ordinal)]
+    )
+    provenance, latest = _provenance(context, session.view, asset), max(versions, default=None)
+    for ordinal, facts in partition_facts(session.view, session.workers, failures, asset, list(versions)):
         yield dg.AssetMaterialization(
             key,
-            partition=build.monitor.calendar.key(ordinal),
+            partition=session.view.monitor.calendar.key(ordinal),
             # The UI describes an asset's whole table by its latest event.
-            metadata=facts | table_facts(build, asset) if ordinal == latest else facts,
+            metadata=facts | table_facts(session.view, asset) if ordinal == latest else facts,
             tags=provenance | {"dagster/data_version": versions[ordinal]},
         )
-    mark_reported(build, asset, versions)
+    session.commit(as_reported(session.view, asset, versions))
 
 
-def check_results(build: Build, scope: range | None) -> Iterator[dg.AssetCheckEvaluation]:
+def check_results(session: Session, scope: range | None) -> Iterator[dg.AssetCheckEvaluation]:
     """Never blocking in Dagster, where one failure would stop a whole range: the planner holds the gate."""
-    versions = _versions(build, CHECK, scope)
+    versions = _versions(session.view, {}, CHECK, scope)
     for ordinal in versions:
-        validation = build.state.validations.get(ordinal)
+        validation = session.view.state.validations.get(ordinal)
         yield dg.AssetCheckEvaluation(
-            asset_key=asset_key(build.monitor, "raw"),
+            asset_key=asset_key(session.view.monitor, "raw"),
             check_name=CHECK,
-            partition=build.monitor.calendar.key(ordinal),
+            partition=session.view.monitor.calendar.key(ordinal),
             passed=validation is None or validation.outcome == PASSED,
             severity=dg.AssetCheckSeverity("ERROR" if validation and validation.outcome == BLOCKED else "WARN"),
             metadata={"outcome": validation.outcome, "failures": validation.detail}
@@ -68,47 +73,47 @@ def check_results(build: Build, scope: range | None) -> Iterator[dg.AssetCheckEv
             else {"outcome": "no rows"},
             blocking=False,
         )
-    mark_reported(build, CHECK, versions)
+    session.commit(as_reported(session.view, CHECK, versions))
 
 
-def _versions(build: Build, asset: str, scope: range | None) -> dict[int, str]:
-    history = build.plan.with_history(scope)
+def _versions(view: MonitorView, failures: Mapping[str, str], asset: str, scope: range | None) -> dict[int, str]:
+    history = view.plan.with_history(scope)
     # A partition without rows is known to Dagster only if a backfill once asked for it.
-    known = {*reportable(build, history), *(o for o in build.state.reported if history is None or o in history)}
-    changed = (ordinal for ordinal in known if ordinal in build.plan.span and not is_reported(build, asset, ordinal))
+    known = {*reportable(view, history), *(o for o in view.state.reported if history is None or o in history)}
+    changed = (ordinal for ordinal in known if ordinal in view.plan.span and not is_reported(view, asset, ordinal))
     ordinals = sorted({*(scope or ()), *changed})
-    return {o: current for o in ordinals if (current := version(build, asset, o) or _unmade(build, asset, o))}
+    return {o: current for o in ordinals if (current := version(view, asset, o) or _unmade(view, failures, asset, o))}
 
 
-def _unmade(build: Build, asset: str, ordinal: int) -> str | None:
+def _unmade(view: MonitorView, failures: Mapping[str, str], asset: str, ordinal: int) -> str | None:
     """A model that cannot be made is an outcome too; a backfill would otherwise never go on to the scores."""
-    model = build.plan.model_for(ordinal) if build.failures else None
-    if isinstance(model, ModelPlan) and build.failures.keys() & {model.fit_id, model.model_id}:
+    model = view.plan.model_for(ordinal) if failures else None
+    if isinstance(model, ModelPlan) and failures.keys() & {model.fit_id, model.model_id}:
         return {"model": model.fit_id, "epsilon": model.model_id}.get(asset)
     return None
 
 
-def _provenance(context: dg.AssetExecutionContext, build: Build, asset: str) -> dict[str, str]:
+def _provenance(context: dg.AssetExecutionContext, view: MonitorView, asset: str) -> dict[str, str]:
     """With these tags a partition looks stale only once a parent's version changes, and not at its every rerun."""
     tags = {"dagster/data_version_is_user_provided": "true"}
-    for parent in parents(build.monitor, asset):
-        key = asset_key(build.monitor, parent)
+    for parent in parents(view.monitor, asset):
+        key = asset_key(view.monitor, parent)
         for newest in context.instance.fetch_materializations(key, limit=1).records:
-            tags["dagster/code_version"] = str(build.monitor.detector.version)
+            tags["dagster/code_version"] = str(view.monitor.detector.version)
             tags[f"dagster/input_data_version/{key.to_user_string()}"] = "by partition"
             tags[f"dagster/input_event_pointer/{key.to_user_string()}"] = str(newest.storage_id)
     return tags
 
 
-def _repeat_dependents(build: Build, asset: str, changed: Sequence[int]) -> None:
+def _repeat_dependents(session: Session, asset: str, changed: Sequence[int]) -> None:
     """Dagster takes all that may rest on a changed partition for stale, so those are told again even if unchanged."""
     for child in ASSETS if changed else ():
-        if offsets := parents(build.monitor, child).get(asset):
-            told = (ordinal for ordinal, reported in build.state.reported.items() if getattr(reported, child))
+        if offsets := parents(session.view.monitor, child).get(asset):
+            told = (ordinal for ordinal, reported in session.view.state.reported.items() if getattr(reported, child))
             touched = (
                 o for o in told if bisect_left(changed, o + offsets.start) < bisect_left(changed, o + offsets.stop)
             )
-            mark_reported(build, child, dict.fromkeys(touched, ""))
+            session.commit(as_reported(session.view, child, dict.fromkeys(touched, "")))
 
 
 def silent_output(context: dg.AssetExecutionContext, key: dg.AssetKey) -> Iterator[dg.MaterializeResult[None]]:

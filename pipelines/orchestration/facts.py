@@ -1,7 +1,7 @@
 """What Dagster's UI shows beside each partition of each asset. Numbers are plotted over time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from math import exp, isfinite
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import dagster as dg
 
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.workers import Workers
 from oddlot.pipelines.steps.partition_input import PartitionInput
 from oddlot.pipelines.steps.score.top import top_anomalies
 from oddlot.warehouse.storage.records import Partition, Result
@@ -19,26 +20,28 @@ Facts = dict[str, Any]
 NAMED_SOURCES = 10
 
 
-def partition_facts(build: Build, asset: str, ordinals: Sequence[int]) -> Iterator[tuple[int, Facts]]:
-    previews = _previews(build, ordinals) if asset == "scores" else {}
+def partition_facts(
+    view: MonitorView, workers: Workers, failures: Mapping[str, str], asset: str, ordinals: Sequence[int]
+) -> Iterator[tuple[int, Facts]]:
+    previews = _previews(view, workers, ordinals) if asset == "scores" else {}
     for ordinal in ordinals:
-        yield ordinal, _facts(build, asset, ordinal) | previews.get(ordinal, {})
+        yield ordinal, _facts(view, failures, asset, ordinal) | previews.get(ordinal, {})
 
 
-def _facts(build: Build, asset: str, ordinal: int) -> Facts:
-    partition = build.plan.filled.get(ordinal)
-    if partition is None or ordinal not in build.plan.span:
+def _facts(view: MonitorView, failures: Mapping[str, str], asset: str, ordinal: int) -> Facts:
+    partition = view.plan.filled.get(ordinal)
+    if partition is None or ordinal not in view.plan.span:
         return {"status": "no rows"} | ({"dagster/partition_row_count": 0} if asset in ("raw", "scores") else {})
     if asset == "raw":
         return _raw(partition)
-    model = build.plan.model_for(ordinal)
+    model = view.plan.model_for(ordinal)
     if not isinstance(model, ModelPlan):
         return {"status": model.status, "detail": model.detail}
     if asset == "scores":
-        return _scores(partition, build.state.results[ordinal])
-    if failure := build.failures.get(model.fit_id) or build.failures.get(model.model_id):
+        return _scores(partition, view.state.results[ordinal])
+    if failure := failures.get(model.fit_id) or failures.get(model.model_id):
         return {"status": "blocked", "detail": failure}
-    return _fit(build, model) if asset == "model" else _epsilon(build, model)
+    return _fit(view, model) if asset == "model" else _epsilon(view, model)
 
 
 def _raw(partition: Partition) -> Facts:
@@ -53,16 +56,16 @@ def _window(parts: Sequence[PartitionInput]) -> str:
     return f"{len(parts)} from {parts[0].partition.partition_key} to {parts[-1].partition.partition_key}"
 
 
-def _fit(build: Build, model: ModelPlan) -> Facts:
+def _fit(view: MonitorView, model: ModelPlan) -> Facts:
     facts: Facts = {"training partitions": _window(model.train)}
-    if fit := build.state.fits.get(model.fit_id):
+    if fit := view.state.fits.get(model.fit_id):
         facts["training rows"] = fit.train_rows
     return facts
 
 
-def _epsilon(build: Build, model: ModelPlan) -> Facts:
+def _epsilon(view: MonitorView, model: ModelPlan) -> Facts:
     facts: Facts = {"model id": model.model_id, "validation partitions": _window(model.validate)}
-    if stored := build.state.models.get(model.model_id):
+    if stored := view.state.models.get(model.model_id):
         # Only the Gaussian's threshold is the logarithm of a density.
         epsilon = exp(min(-stored.threshold, 700)) if stored.detector == "gaussian" else None
         numbers = {"threshold": stored.threshold, "epsilon": epsilon, "F1": stored.f1}
@@ -83,10 +86,10 @@ def _scores(partition: Partition, result: Result) -> Facts:
     }
 
 
-def _previews(build: Build, ordinals: Sequence[int]) -> dict[int, Facts]:
-    results = (build.state.results.get(ordinal) for ordinal in ordinals)
+def _previews(view: MonitorView, workers: Workers, ordinals: Sequence[int]) -> dict[int, Facts]:
+    results = (view.state.results.get(ordinal) for ordinal in ordinals)
     files = {each.ordinal: each.anomalies_file for each in results if each and each.flagged and each.anomalies_file}
-    tops = build.workers.map(partial(top_anomalies, build.store), files.values())
+    tops = workers.map(partial(top_anomalies, view.store), files.values())
     return {ordinal: {"top anomalies": _markdown(top)} for ordinal, top in zip(files, tops, strict=True)}
 
 

@@ -10,25 +10,27 @@ from oddlot.pipelines.orchestration.event_log import KeptOpenEventLog
 from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
 from oddlot.pipelines.orchestration.instance import dagster_home, open_run_marker
 from oddlot.pipelines.orchestration.partitions import partitions_for, range_tags
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.runner.results import IngestResult, RunResult
+from oddlot.pipelines.runner.session import Session
 from oddlot.warehouse.errors import OddlotError
 
 COMMAND_LINE = "oddlot/command_line"
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def materialise(build: Build, ordinals: range, *, catch_up: bool, force: bool) -> None:
-    monitor, plan = build.monitor, build.plan
+def materialise(session: Session, ingested: IngestResult, ordinals: range, *, catch_up: bool, force: bool) -> RunResult:
+    monitor, plan = session.view.monitor, session.view.plan
     partitions = partitions_for(monitor, plan.span, plan.last_complete)
-    assets = monitor_assets(monitor, partitions, Builder(lambda: nullcontext(build), is_driven=True))
+    builder = Builder(lambda: nullcontext(session), ingested)
+    assets = monitor_assets(monitor, partitions, builder)
     job = dg.Definitions(assets, jobs=[dg.define_asset_job(f"{monitor.name}_job")]).resolve_job_def(
         f"{monitor.name}_job"
     )
     switches = [OWN_EVENTS_ONLY, *[CATCH_UP] * catch_up, *[FORCE] * force]
     tags = range_tags(monitor, ordinals) | {COMMAND_LINE: monitor.name} | dict.fromkeys(switches, "true")
-    with open_instance(build.project) as instance:
+    with open_instance(session.view.project) as instance:
         _fail_abandoned_runs(instance, monitor.name)
-        (marker := open_run_marker(build.project, monitor.name)).touch()
+        (marker := open_run_marker(session.view.project, monitor.name)).touch()
         try:
             job.execute_in_process(QUIET, instance=instance, tags=tags)
         except dg.Failure as failure:
@@ -36,6 +38,7 @@ def materialise(build: Build, ordinals: range, *, catch_up: bool, force: bool) -
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         marker.unlink()
+    return builder.results[0]
 
 
 def close_abandoned_runs(project: Project, monitor: str) -> None:

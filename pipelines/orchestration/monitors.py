@@ -14,7 +14,8 @@ from oddlot.pipelines.orchestration.assets import Builder, monitor_assets
 from oddlot.pipelines.orchestration.partitions import partitions_for
 from oddlot.pipelines.orchestration.triggers import POLL_SECONDS, catch_up_request, monitor_schedule, monitor_sensor
 from oddlot.pipelines.planning.span import last_complete
-from oddlot.pipelines.runner.run import open_build, view_build
+from oddlot.pipelines.planning.view import view_monitor
+from oddlot.pipelines.runner.session import open_session
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import OddlotError
 
@@ -35,7 +36,7 @@ def build_definitions(
 
 def _definitions(project: Project, monitor: Monitor, upstream: Sequence[Any], poll_seconds: int) -> dg.Definitions:
     partitions = watched_partitions(project, monitor, is_fed=bool(upstream))
-    assets = monitor_assets(monitor, partitions, Builder(partial(open_build, project, monitor)), upstream)
+    assets = monitor_assets(monitor, partitions, Builder(partial(open_session, project, monitor)), upstream)
     job = dg.define_asset_job(f"{monitor.name}_job", assets, executor_def=dg.in_process_executor)
 
     def catch_up() -> dg.RunRequest:
@@ -54,14 +55,15 @@ def watched_partitions(
 
     A source that other assets feed never counts as ended: they may write any partition yet.
     """
-    build, span = view_build(project, monitor.name), range(0)
+    view, span = view_monitor(project, monitor.name), range(0)
     # A source or store that is not there must not keep the other monitors from loading; its runs will say why.
     with suppress(OddlotError, OSError):
-        if not build.state.sources and not project.is_building(monitor.name):
-            with open_build(project, monitor) as build:
-                ingest_source(build)
-        span = build.plan.span
-    newest, between = last_complete(monitor, build.now), monitor.calendar.between
+        if not view.state.sources and not project.is_building(monitor.name):
+            with open_session(project, monitor) as session:
+                ingest_source(session)
+            view = session.view
+        span = view.plan.span
+    newest, between = last_complete(monitor, view.now), monitor.calendar.between
     if is_fed or not span:
         last = min(newest, between(monitor.end, monitor.end)[-1]) if monitor.end else newest
         first = between(monitor.start, monitor.start)[0] if monitor.start else span[0] if span else last

@@ -9,7 +9,7 @@ import dagster as dg
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.orchestration.graph import asset_key
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.publishing.relations import SCORES
 
@@ -39,11 +39,11 @@ def declared_facts(monitor: Monitor, asset: str) -> dict[str, Any]:
     return {"dagster/table_name": f"{monitor.name}.{TABLES[asset]}"} | schema
 
 
-def table_facts(build: Build, asset: str) -> dict[str, Any]:
+def table_facts(view: MonitorView, asset: str) -> dict[str, Any]:
     if asset == "raw":
-        return _raw(build)
-    state = build.state
-    facts: dict[str, Any] = {"dagster/column_lineage": _lineage(build, asset)}
+        return _raw(view)
+    state = view.state
+    facts: dict[str, Any] = {"dagster/column_lineage": _lineage(view, asset)}
     if asset == "scores":
         scored = (state.partitions[o].rows for o, result in state.results.items() if not result.problem)
         facts["dagster/row_count"] = sum(scored)
@@ -52,8 +52,8 @@ def table_facts(build: Build, asset: str) -> dict[str, Any]:
     return facts
 
 
-def _raw(build: Build) -> dict[str, Any]:
-    filled = build.plan.filled
+def _raw(view: MonitorView) -> dict[str, Any]:
+    filled = view.plan.filled
     newest = json.loads(filled[max(filled)].columns) if filled else []
     types = {name: type_ for name, _, type_ in newest if not name.startswith(col.PREFIX)}
     return {
@@ -62,22 +62,22 @@ def _raw(build: Build) -> dict[str, Any]:
     }
 
 
-def _features(build: Build) -> list[str]:
+def _features(view: MonitorView) -> list[str]:
     """Those of the newest model, less any that it left out once it is tuned."""
-    for ordinal in reversed(build.plan.within(None)):
-        if isinstance(model := build.plan.model_for(ordinal), ModelPlan):
-            stored = build.state.models.get(model.model_id)
+    for ordinal in reversed(view.plan.within(None)):
+        if isinstance(model := view.plan.model_for(ordinal), ModelPlan):
+            stored = view.state.models.get(model.model_id)
             return list(json.loads(stored.columns) if stored else model.kinds)
     return []
 
 
-def _lineage(build: Build, asset: str) -> dg.TableColumnLineage:
-    monitor = build.monitor
+def _lineage(view: MonitorView, asset: str) -> dg.TableColumnLineage:
+    monitor = view.monitor
 
     def columns(parent: str, names: Sequence[str]) -> list[dg.TableColumnDep]:
         return [dg.TableColumnDep(asset_key(monitor, parent), name) for name in names]
 
-    features, label = columns("raw", _features(build)), columns("raw", [monitor.label] if monitor.label else [])
+    features, label = columns("raw", _features(view)), columns("raw", [monitor.label] if monitor.label else [])
     threshold = columns("epsilon", ["threshold"])
     by_asset = {
         "model": dict.fromkeys(["mean", "variance"], features + label),

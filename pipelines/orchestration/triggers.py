@@ -12,8 +12,7 @@ from oddlot.pipelines.orchestration.assets import CATCH_UP
 from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
 from oddlot.pipelines.orchestration.partitions import RANGE_TAGS
 from oddlot.pipelines.planning.versions import outstanding
-from oddlot.pipelines.runner.run import view_build
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView, view_monitor
 from oddlot.pipelines.runner.stages.ingest import is_unread, list_files
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
@@ -65,7 +64,7 @@ def monitor_sensor(
         if project.is_building(monitor.name) or context.instance.get_runs_count(under_way):
             return dg.SkipReason("A run is under way.")
         try:
-            work = _waiting_work(view_build(open_project(project.config_path), monitor.name))
+            work = _waiting_work(view_monitor(open_project(project.config_path), monitor.name))
         except OddlotError as error:
             raise dg.Failure(str(error)) from None
         if work == (context.cursor or ""):
@@ -82,16 +81,16 @@ def catch_up_request(partitions: dg.PartitionsDefinition) -> dg.RunRequest:
     return dg.RunRequest(tags=ends | dict.fromkeys([CATCH_UP, OWN_EVENTS_ONLY], "true"))
 
 
-def _waiting_work(build: Build) -> str:
+def _waiting_work(view: MonitorView) -> str:
     """Names the work that waits, so that work which keeps failing is asked for once and not at every look."""
-    files = list_files(build)
-    unread = [file for file in files if is_unread(build, file)]
-    if not (unread or outstanding(build, None)):
+    files = list_files(view)
+    unread = [file for file in files if is_unread(view, file)]
+    if not (unread or outstanding(view, None)):
         return ""
     # A file that looked half written is tried once more when it has settled.
     is_settling = any(just_modified(file) for file in unread if not file.database)
-    labels = sorted((label.label_id, label.is_anomaly) for label in build.state.labels.values())
+    labels = sorted((label.label_id, label.is_anomaly) for label in view.state.labels.values())
     # What a run would start from, and nothing that a failed run changes.
-    inputs = [(file.name, file.stamp) for file in files], labels, build.plan.last_complete, is_settling
-    others = build.project.config.model_dump(mode="json", exclude={"monitors"})
-    return digest(inputs, build.monitor.model_dump(mode="json"), others)
+    inputs = [(file.name, file.stamp) for file in files], labels, view.plan.last_complete, is_settling
+    others = view.project.config.model_dump(mode="json", exclude={"monitors"})
+    return digest(inputs, view.monitor.model_dump(mode="json"), others)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
@@ -10,13 +11,18 @@ from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.planning.inputs import labels_by_partition, labels_digest
 from oddlot.pipelines.planning.span import last_complete, watched_span
 from oddlot.pipelines.planning.windows import Window, floor_of, window_of
+from oddlot.pipelines.steps import algorithms
 from oddlot.pipelines.steps.partition_input import PartitionInput
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.digest import digest
-from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Partition
+from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Label, Partition
 from oddlot.warehouse.storage.state import State
 
+# A change to any of these records needs a new plan.
+PLANNED_FROM = (Partition, Label)
 SHORTEST_COMPARISON = 7
+# Short windows make do with fewer.
+LEAST_TRAINING_ROWS = 10
 # With many entities, each one's last few rows lie further back.
 ROWS_BACK_FOR_ENTITIES = 10_000
 
@@ -38,7 +44,7 @@ class Unscorable:
 
 
 class Plan:
-    """Make a new one after rows or labels change. `label_delay` hides recent labels, in replays."""
+    """Its answers never change, so it keeps them. `label_delay` hides recent labels, in replays."""
 
     def __init__(self, monitor: Monitor, state: State, now: datetime, label_delay: int = 0) -> None:
         self.monitor, self.state, self._label_delay = monitor, state, label_delay
@@ -58,16 +64,24 @@ class Plan:
         self._models: dict[int, ModelPlan | Unscorable] = {}
         self._kinds_by_layout: dict[tuple[str, ...], dict[str, str]] = {}
         self._sound: list[int] = []
-        self.note_validations()
+        self._note_validations()
 
-    def note_validations(self) -> None:
+    def with_results(self, state: State) -> "Plan":
+        """The plan for a later state with the same rows and labels, which reuses what this one has worked out."""
+        later = copy(self)
+        later.state = state
+        if state.validations is not self.state.validations:
+            later._note_validations()
+        return later
+
+    def _note_validations(self) -> None:
         """New validations change the plan only if they change which partitions may be learned from."""
         outcomes = {o: outcome for o in self._watched if (outcome := self.outcome(o)) != PASSED}
         if not self._sound or outcomes != self._failures:
             self._failures: dict[int, str] = outcomes
             self._sound = [ordinal for ordinal in self._learnable if ordinal not in outcomes]
             self._sound_parts = [self.part(ordinal) for ordinal in self._sound]
-            self._models.clear()
+            self._models = {}
 
     def within(self, scope: range | None) -> list[int]:
         """The watched partitions that have rows."""
@@ -86,7 +100,7 @@ class Plan:
     def validation_inputs(self, ordinal: int) -> str:
         if ordinal not in self._validation_inputs:
             seen = "".join([self.filled[each].fingerprint for each in (*self.trailing(ordinal), ordinal)])
-            self._validation_inputs[ordinal] = digest(self.monitor.validation_digest, seen)
+            self._validation_inputs[ordinal] = f"{digest(self.monitor.validation_digest, seen)}/{algorithms.VALIDATION}"
         return self._validation_inputs[ordinal]
 
     def unvalidated(self, scope: range | None) -> dict[int, str]:
@@ -127,7 +141,8 @@ class Plan:
 
     def score_inputs(self, ordinal: int, model: ModelPlan) -> str:
         if (key := (ordinal, model.model_id)) not in self._score_inputs:
-            self._score_inputs[key] = digest(self.part(ordinal).identity, model.model_id, self.monitor.score_digest)
+            inputs = digest(self.part(ordinal).identity, model.model_id, self.monitor.score_digest)
+            self._score_inputs[key] = f"{inputs}/{algorithms.SCORES}"
         return self._score_inputs[key]
 
     def unscored(self, scope: range | None, *, force: bool = False) -> dict[int, ModelPlan]:
@@ -174,7 +189,7 @@ class Plan:
         return ModelPlan(window, tuple(train), tuple(validate), kinds, fit_id, model_id)
 
     def _is_enough(self, train: list[PartitionInput]) -> bool:
-        least = min(10, max(2, self.monitor.windows.train // 2))
+        least = min(LEAST_TRAINING_ROWS, max(2, self.monitor.windows.train // 2))
         return any(rows >= least for rows in accumulate(part.rows - part.anomalies for part in train))
 
     def _seen_from(self, window: Window, ordinal: int) -> PartitionInput:
@@ -226,7 +241,7 @@ class Plan:
 
 
 def _identities(parts: list[PartitionInput]) -> str:
-    return " ".join([part.identity + part.labels_digest + "!" * part.only_anomalies for part in parts])
+    return " ".join([part.identity + part.labels_digest + ("!" if part.only_anomalies else "") for part in parts])
 
 
 def _slice(ordinals: list[int], span: range) -> slice:

@@ -58,7 +58,9 @@ def _why_stale(plan: Plan, result: Result, model: ModelPlan, lineage: list[Linea
             list(_changed_settings(plan, result)) or list(_changed_inputs(model, lineage)) or ["its windows changed"]
         )
     more = [f"and {len(causes) - NAMED_CAUSES} more"] if len(causes) > NAMED_CAUSES else []
-    return "; ".join(causes[:NAMED_CAUSES] + more) or "`alert_on` or the rows just before it changed"
+    return (
+        "; ".join(causes[:NAMED_CAUSES] + more) or "`alert_on`, the rows just before it, or the way of scoring changed"
+    )
 
 
 def _changed_settings(plan: Plan, result: Result) -> Iterator[str]:

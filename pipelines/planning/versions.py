@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.warehouse.storage.ledger import Changes
 from oddlot.warehouse.storage.records import Reported
 
@@ -11,9 +11,9 @@ ASSETS = ("raw", "validation", "model", "epsilon", "scores")
 NO_DATA = "none"
 
 
-def version(build: Build, asset: str, ordinal: int) -> str | None:
+def version(view: MonitorView, asset: str, ordinal: int) -> str | None:
     """None where the asset's partition is not up to date."""
-    plan, state = build.plan, build.state
+    plan, state = view.plan, view.state
     if ordinal not in plan.filled or ordinal not in plan.span:
         return NO_DATA
     if asset == "raw":
@@ -35,23 +35,23 @@ def version(build: Build, asset: str, ordinal: int) -> str | None:
     return inputs if is_scored else None
 
 
-def is_reported(build: Build, asset: str, ordinal: int) -> bool:
-    reported = build.state.reported.get(ordinal)
-    return reported is not None and getattr(reported, asset) == version(build, asset, ordinal)
+def is_reported(view: MonitorView, asset: str, ordinal: int) -> bool:
+    reported = view.state.reported.get(ordinal)
+    return reported is not None and getattr(reported, asset) == version(view, asset, ordinal)
 
 
-def reportable(build: Build, scope: range | None) -> list[int]:
+def reportable(view: MonitorView, scope: range | None) -> list[int]:
     """The watched partitions that have ever had rows."""
-    return [o for o in sorted(build.state.partitions) if o in build.plan.span and (scope is None or o in scope)]
+    return [o for o in sorted(view.state.partitions) if o in view.plan.span and (scope is None or o in scope)]
 
 
-def outstanding(build: Build, scope: range | None) -> list[int]:
+def outstanding(view: MonitorView, scope: range | None) -> list[int]:
     """The partitions with work to do, or with work done that Dagster does not know of."""
-    due = {o for o in reportable(build, scope) if not all(is_reported(build, asset, o) for asset in ASSETS)}
+    due = {o for o in reportable(view, scope) if not all(is_reported(view, asset, o) for asset in ASSETS)}
     return sorted(due)
 
 
-def mark_reported(build: Build, asset: str, versions: dict[int, str]) -> None:
-    known = build.state.reported
+def as_reported(view: MonitorView, asset: str, versions: dict[int, str]) -> Changes:
+    known = view.state.reported
     marks = (replace(known.get(ordinal) or Reported(ordinal), **{asset: each}) for ordinal, each in versions.items())  # type: ignore[arg-type]
-    build.state.commit(Changes().put(*marks))
+    return Changes().put(*marks)

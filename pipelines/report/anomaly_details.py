@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from oddlot.detectors.explanations.explanation import Contribution
 from oddlot.pipelines.inspection.explain import explain_rows, feature_line, model_of, shorten
-from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.report.context import ReportContext
 from oddlot.pipelines.report.surroundings import ROWS_EITHER_SIDE, Events, Neighbourhood, Series
 from oddlot.pipelines.steps.partition_input import only
 from oddlot.warehouse.digest import digest
@@ -24,7 +24,7 @@ FARTHEST_BEYOND_USUAL = 1e6
 
 
 @dataclass(frozen=True)
-class CloseUp:
+class AnomalyDetail:
     label: bool | None
     features: list[tuple[object, ...]]
     around: Series | Events | None
@@ -34,16 +34,16 @@ class CloseUp:
 class Request:
     """`span` is its incident's, for the peak of one. Rows of the same partition and segment borrow its surroundings."""
 
-    memo_key: str
+    cache_key: str
     row_key: str
     model_id: str
     span: tuple[datetime, datetime] | None
     borrows: bool
 
 
-def close_ups(subject: Subject, anomalies: pa.Table, incidents: pa.Table) -> list[str | None]:
+def anomaly_details(context: ReportContext, anomalies: pa.Table, incidents: pa.Table) -> list[str | None]:
     """As JSON, one for each anomaly."""
-    neighbours = _Neighbours(subject.partitions)
+    neighbours = _Neighbours(context.partitions)
     listed = {row["incident_id"]: row for row in incidents.to_pylist()}
     keys, absent = [], defaultdict(list)
     for row in anomalies.drop_columns(["event_time"]).to_pylist():
@@ -51,45 +51,45 @@ def close_ups(subject: Subject, anomalies: pa.Table, incidents: pa.Table) -> lis
         is_peak = incident and (incident["partition_key"], incident["peak_row_key"]) == (partition, row["row_key"])
         span = (incident["started_at"], incident["ended_at"]) if incident and is_peak else None
         is_beside_peak = incident and incident["partition_key"] == partition and not is_peak
-        borrows = bool(incident and is_beside_peak and (incident["segment"] or not subject.groups))
+        borrows = bool(incident and is_beside_peak and (incident["segment"] or not context.groups))
         inputs = (neighbours.digest(partition), row["model_id"], row["label_stamp"], span, borrows)
         keys.append(digest(str(inputs), row["row_key"]))
-        if subject.memo.get(keys[-1]) is None:
+        if context.cache.get(keys[-1]) is None:
             absent[partition].append(Request(keys[-1], row["row_key"], row["model_id"], span, borrows))
-    _remember(subject, neighbours, absent)
-    return [subject.memo.get(key) for key in keys]
+    _remember(context, neighbours, absent)
+    return [context.cache.get(key) for key in keys]
 
 
-def _remember(subject: Subject, neighbours: "_Neighbours", absent: dict[str, list[Request]]) -> None:
+def _remember(context: ReportContext, neighbours: "_Neighbours", absent: dict[str, list[Request]]) -> None:
     """Partitions with an incident's peak come first, and then the newest."""
     budget = ROW_BUDGET
     for partition in sorted(absent, key=lambda key: not any(request.span for request in absent[key])):
         if budget > 0:
             budget -= max(neighbours.rows(partition), LEAST_COST)
-            for key, close_up in _make(subject, partition, neighbours.of(partition), absent[partition]):
-                subject.memo.put(key, close_up)
+            for key, detail in _make(context, partition, neighbours.of(partition), absent[partition]):
+                context.cache.put(key, detail)
 
 
 def _make(
-    subject: Subject, partition: str, nearby: Sequence[str], wanted: Sequence[Request]
-) -> Iterator[tuple[str, CloseUp]]:
-    build, ordinals = subject.build, subject.ordinals
-    model = model_of(build, ordinals[partition]) if partition in ordinals else None
+    context: ReportContext, partition: str, nearby: Sequence[str], wanted: Sequence[Request]
+) -> Iterator[tuple[str, AnomalyDetail]]:
+    view, ordinals = context.view, context.ordinals
+    model = model_of(view, ordinals[partition]) if partition in ordinals else None
     # A run may have gone on since the snapshot was published.
     if model is None or model.model_id != wanted[0].model_id:
         return
-    files = [build.plan.filled[ordinals[key]].file or "" for key in nearby if key in ordinals]
+    files = [view.plan.filled[ordinals[key]].file or "" for key in nearby if key in ordinals]
     requests = {request.row_key: request for request in wanted}
-    accounts = list(explain_rows(build, ordinals[partition], list(requests)))
-    leading = [told.contributions[0].feature for told in accounts if told.contributions]
-    kinds = only(json.loads(model.columns), [*subject.groups, *leading])
-    is_small = build.plan.filled[ordinals[partition]].rows <= MOST_ROWS_HELD
-    neighbourhood = Neighbourhood(subject, files, kinds) if is_small else None
-    for told in accounts:
-        request, parts, around = requests[told.row_key], told.contributions, None
-        if neighbourhood and told.account and parts and not request.borrows:
-            around = neighbourhood.around(told.row, parts[0], _longest(request.span, told.account.span))
-        yield request.memo_key, CloseUp(told.label, [_line(part) for part in parts], around)
+    rows = list(explain_rows(view, ordinals[partition], list(requests)))
+    leading = [explained.contributions[0].feature for explained in rows if explained.contributions]
+    kinds = only(json.loads(model.columns), [*context.groups, *leading])
+    is_small = view.plan.filled[ordinals[partition]].rows <= MOST_ROWS_HELD
+    neighbourhood = Neighbourhood(context, files, kinds) if is_small else None
+    for explained in rows:
+        request, parts, around = requests[explained.row_key], explained.contributions, None
+        if neighbourhood and explained.explanation and parts and not request.borrows:
+            around = neighbourhood.around(explained.row, parts[0], _longest(request.span, explained.explanation.span))
+        yield request.cache_key, AnomalyDetail(explained.label, [_line(part) for part in parts], around)
 
 
 def _longest(*spans: tuple[datetime, datetime] | None) -> tuple[datetime, datetime] | None:

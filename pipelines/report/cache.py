@@ -10,7 +10,7 @@ from oddlot.warehouse.digest import digest
 FORMAT = 1
 
 
-class Memo:
+class PartsCache:
     """JSON texts, each under a key that covers all it was made from. What a refresh does not use is forgotten."""
 
     def __init__(self, path: Path, settings: object) -> None:

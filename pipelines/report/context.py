@@ -11,22 +11,22 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.pipelines.config.monitor import Monitor
-from oddlot.pipelines.report.cache import Memo
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.report.cache import PartsCache
 from oddlot.warehouse.queries.report import ReportQueries
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReportContext:
     monitor: Monitor
     queries: ReportQueries
-    memo: Memo
-    open_build: Callable[[], Build]
+    cache: PartsCache
+    open_view: Callable[[], MonitorView]
 
     @cached_property
-    def build(self) -> Build:
-        """Loading the ledger takes time, so only what the memo lacks asks for it."""
-        return self.open_build()
+    def view(self) -> MonitorView:
+        """Loading the ledger takes time, so only what the cache lacks asks for it."""
+        return self.open_view()
 
     @cached_property
     def partitions(self) -> pa.Table:
@@ -34,7 +34,7 @@ class Subject:
 
     @cached_property
     def ordinals(self) -> dict[str, int]:
-        return {partition.partition_key: ordinal for ordinal, partition in self.build.plan.filled.items()}
+        return {partition.partition_key: ordinal for ordinal, partition in self.view.plan.filled.items()}
 
     @cached_property
     def groups(self) -> tuple[str, ...]:

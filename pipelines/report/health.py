@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.report.context import ReportContext
 
 RECENT_PARTITIONS = 7
 SHOWN_ERRORS = 3
@@ -21,19 +21,19 @@ class Finding:
     detail: str
 
 
-def findings(subject: Subject, incidents: pa.Table) -> list[Finding]:
+def findings(context: ReportContext, incidents: pa.Table) -> list[Finding]:
     """The gravest first; there is always one."""
-    watched = subject.partitions.filter(~pc.field("status").isin(["open", "out_of_range"]))
+    watched = context.partitions.filter(~pc.field("status").isin(["open", "out_of_range"]))
     recent = watched.slice(max(len(watched) - RECENT_PARTITIONS, 0))
-    size = subject.monitor.partition
+    size = context.monitor.partition
     if not len(recent):
-        return [*_unreadable(subject), Finding(WAITING, "Waiting for data", f"No {size} is complete yet.")]
+        return [*_unreadable(context), Finding(WAITING, "Waiting for data", f"No {size} is complete yet.")]
     window = f"the {counted(len(recent), size)} to {recent['partition_key'][-1]}"
     found = [
         *_incidents(incidents, recent, window),
-        *_unreadable(subject),
+        *_unreadable(context),
         *_data_problems(watched, recent, size, window),
-        *_progress(subject, watched, recent),
+        *_progress(context, watched, recent),
     ]
     flagged = pc.sum(recent["anomalies"]).as_py()
     aside = f" {counted(flagged, 'row')} crossed the threshold." if flagged else ""
@@ -44,8 +44,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _unreadable(subject: Subject) -> list[Finding]:
-    errors = subject.queries.unreadable_sources(SHOWN_ERRORS)["error"].to_pylist()
+def _unreadable(context: ReportContext) -> list[Finding]:
+    errors = context.queries.unreadable_sources(SHOWN_ERRORS)["error"].to_pylist()
     return [Finding(ALERT, "Source unreadable", error) for error in errors]
 
 
@@ -70,8 +70,8 @@ def _data_problems(watched: pa.Table, recent: pa.Table, size: str, window: str) 
         yield Finding(WARNING, "Failed validation", f"{warned} of {window} looked unlike those before.")
 
 
-def _progress(subject: Subject, watched: pa.Table, recent: pa.Table) -> Iterator[Finding]:
-    counts, size = Counter(watched["status"].to_pylist()), subject.monitor.partition
+def _progress(context: ReportContext, watched: pa.Table, recent: pa.Table) -> Iterator[Finding]:
+    counts, size = Counter(watched["status"].to_pylist()), context.monitor.partition
     if behind := counts["stale"] + counts["pending"]:
         yield Finding(WARNING, "Out of date", f"{counted(behind, size)} to score; `oddlot run` does it.")
     if (last := recent.to_pylist()[-1])["status"] == "warming_up":

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from oddlot.detectors.explanations.explanation import show_number
 from oddlot.pipelines.inspection.explain import EVIDENCE, incident_arguments, row_arguments, shorten
-from oddlot.pipelines.report.anomaly_details import close_ups
-from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.report.anomaly_details import anomaly_details
+from oddlot.pipelines.report.context import ReportContext
 from oddlot.pipelines.report.health import counted
 
 UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
@@ -30,7 +30,7 @@ class ListedAnomaly:
     model: str
     incident: str | None
     arguments: str
-    close_up: str | None
+    detail: str | None
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,12 @@ class ListedIncident:
     peak: int | None
 
 
-def list_anomalies(subject: Subject, anomalies: pa.Table, incidents: pa.Table, most_bytes: int) -> list[ListedAnomaly]:
-    times = subject.on_axis(anomalies["event_time"]).tolist()
+def list_anomalies(
+    context: ReportContext, anomalies: pa.Table, incidents: pa.Table, most_bytes: int
+) -> list[ListedAnomaly]:
+    times = context.on_axis(anomalies["event_time"]).tolist()
     ranks = np.argsort(np.argsort(anomalies["score"].to_numpy())).tolist()
-    details = close_ups(subject, anomalies, incidents)
+    details = anomaly_details(context, anomalies, incidents)
     fits = np.cumsum([len(detail or "") for detail in details]) <= most_bytes
     rows = anomalies.drop_columns(["event_time"]).to_pylist()
     return [
@@ -66,25 +68,25 @@ def list_anomalies(subject: Subject, anomalies: pa.Table, incidents: pa.Table, m
             reason=row["reason"],
             model=row["model_id"],
             incident=row["incident_id"],
-            arguments=row_arguments(subject.monitor.name, row["row_key"], row["partition_key"]),
-            close_up=detail if fit else None,
+            arguments=row_arguments(context.monitor.name, row["row_key"], row["partition_key"]),
+            detail=detail if fit else None,
         )
         for row, time, rank, detail, fit in zip(rows, times, ranks, details, fits, strict=True)
     ]
 
 
-def list_incidents(subject: Subject, incidents: pa.Table, anomalies: list[ListedAnomaly]) -> list[ListedIncident]:
+def list_incidents(context: ReportContext, incidents: pa.Table, anomalies: list[ListedAnomaly]) -> list[ListedIncident]:
     places = {(anomaly.partition, anomaly.key): place for place, anomaly in enumerate(anomalies)}
     return [
         ListedIncident(
             id=row["incident_id"],
-            started=subject.clock(row["started_at"]),
+            started=context.clock(row["started_at"]),
             rows=row["row_count"],
             extent=counted(row["row_count"], "row") + _lasting(row["started_at"], row["ended_at"]),
             segment=row["segment"],
             evidence=EVIDENCE[row["evidence"]],
             reason=row["reason"],
-            arguments=incident_arguments(subject.monitor.name, row["incident_id"]),
+            arguments=incident_arguments(context.monitor.name, row["incident_id"]),
             peak=places.get((row["partition_key"], row["peak_row_key"])),
         )
         for row in incidents.to_pylist()

@@ -18,8 +18,8 @@ from oddlot.pipelines.report.section import Section
 
 HERE = Path(__file__).parent
 LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
-SCRIPTS = ("charts.js", "close_up.js", "table.js", "page.js")
-STYLES = ("theme.css", "layout.css", "overview.css", "charts.css", "tables.css", "close_up.css")
+SCRIPTS = ("charts.js", "anomaly_details.js", "table.js", "page.js")
+STYLES = ("theme.css", "layout.css", "overview.css", "charts.css", "tables.css", "anomaly_details.css")
 
 
 def render(sections: Sequence[Section], unbuilt: Sequence[str]) -> str:

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.report.charts import Chart
-from oddlot.pipelines.report.context import Subject
-from oddlot.pipelines.report.diagnostics import Trust, trust
+from oddlot.pipelines.report.context import ReportContext
+from oddlot.pipelines.report.diagnostics import ModelSection, model_section
 from oddlot.pipelines.report.grid import Grid, partition_grid
 from oddlot.pipelines.report.health import Finding, findings
 from oddlot.pipelines.report.listing import ListedAnomaly, ListedIncident, list_anomalies, list_incidents
@@ -23,7 +23,7 @@ class Allowance:
     newest: int
     strongest: int
     incidents: int
-    close_up_bytes: int
+    detail_bytes: int
 
     @staticmethod
     def among(monitors: int) -> "Allowance":
@@ -42,26 +42,26 @@ class Section:
     incidents: list[ListedIncident]
     timeline: Chart | None
     anomalies: list[ListedAnomaly]
-    trust: Trust | None
+    model_section: ModelSection | None
     expectations: pa.Table
     failures: pa.Table
 
 
-def section(subject: Subject, allowance: Allowance) -> Section:
-    queries = subject.queries
+def section(context: ReportContext, allowance: Allowance) -> Section:
+    queries = context.queries
     incidents = queries.incidents(allowance.incidents)
     anomalies = queries.anomalies(allowance.newest, allowance.strongest, allowance.incidents)
-    listed = list_anomalies(subject, anomalies, incidents, allowance.close_up_bytes)
+    listed = list_anomalies(context, anomalies, incidents, allowance.detail_bytes)
     return Section(
-        monitor=subject.monitor,
+        monitor=context.monitor,
         allowance=allowance,
         totals=queries.totals(),
-        findings=findings(subject, incidents),
-        grid=partition_grid(subject.partitions, subject.monitor.partition),
-        incidents=list_incidents(subject, incidents, listed),
-        timeline=timeline_chart(subject, anomalies),
+        findings=findings(context, incidents),
+        grid=partition_grid(context.partitions, context.monitor.partition),
+        incidents=list_incidents(context, incidents, listed),
+        timeline=timeline_chart(context, anomalies),
         anomalies=listed,
-        trust=trust(subject),
+        model_section=model_section(context),
         expectations=queries.expectations(),
         failures=queries.failed_partitions(SHOWN_FAILURES),
     )

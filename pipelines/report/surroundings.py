@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from oddlot.detectors.explanations.explanation import Contribution
 from oddlot.pipelines.inspection.explain import shorten
 from oddlot.pipelines.report.charts import coordinates
-from oddlot.pipelines.report.context import Subject
+from oddlot.pipelines.report.context import ReportContext
 from oddlot.pipelines.steps.ingest.partitioner import times_of
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.storage.hashing import hash_rows
@@ -44,14 +44,14 @@ class Events:
 class Neighbourhood:
     """Some consecutive partitions, ordered by segment and time. `kinds` names the columns to read."""
 
-    def __init__(self, subject: Subject, files: Sequence[str], kinds: Mapping[str, str]) -> None:
-        store, self._kinds = subject.build.store, kinds
-        self._grouped = {name: kinds[name] for name in subject.groups if name in kinds}
+    def __init__(self, context: ReportContext, files: Sequence[str], kinds: Mapping[str, str]) -> None:
+        store, self._kinds = context.view.store, kinds
+        self._grouped = {name: kinds[name] for name in context.groups if name in kinds}
         rows = col.stack([col.conform(store.read(file, [col.TIME, *kinds]), kinds) for file in files])
         groups, times = self._groups_of(rows), times_of(rows)
         self._order = np.lexsort((times, groups)) if self._grouped else np.argsort(times, kind="stable")
         self._groups, self._times = groups[self._order], times[self._order]
-        self._axis = subject.on_axis(rows[col.TIME])[self._order]
+        self._axis = context.on_axis(rows[col.TIME])[self._order]
         self._rows = rows
 
     def around(

@@ -12,14 +12,14 @@ METRICS = {"precision": "precision", "recall": "recall", "f1": "F1"}
 
 
 @dataclass(frozen=True)
-class Cuts:
+class ThresholdCurve:
     """`quality` is None without labelled anomalies."""
 
     quality: Chart | None
     volume: Chart
 
 
-def cuts(tuning: Tuning, rows_per_partition: float, size: str) -> Cuts | None:
+def threshold_curve(tuning: Tuning, rows_per_partition: float, size: str) -> ThresholdCurve | None:
     """None where no threshold would have flagged anything."""
     # Where nothing is flagged, precision is undefined.
     curve = [point if point.flagged_share else replace(point, precision=None) for point in tuning.curve]
@@ -43,7 +43,7 @@ def cuts(tuning: Tuning, rows_per_partition: float, size: str) -> Cuts | None:
         ]
         peak = Layer("chosen_point", {"x": at, "y": [tuning.f1]})
         quality = Chart(axis, Axis(limits=(-0.03, 1.05)), [chosen, *lines, peak])
-    return Cuts(quality, Chart(axis, Axis("log"), [chosen, volume]))
+    return ThresholdCurve(quality, Chart(axis, Axis("log"), [chosen, volume]))
 
 
 def _tip(point: CurvePoint, rows_per_partition: float, size: str) -> str:

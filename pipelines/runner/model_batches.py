@@ -1,11 +1,11 @@
-"""Models are made in model_batches, so that each partition is read once for all the models of a batch that use it."""
+"""Models are made in batches, so that each partition is read once for all the models of a batch that use it."""
 
 from collections.abc import Iterable, Iterator
 
 from oddlot.pipelines.planning.plan import ModelPlan
 from oddlot.pipelines.steps.partition_input import PartitionInput
 
-# A batch's summaries or evidence are held at once, so both its calendar reach and its rows are bounded.
+# A batch's summaries or validation scores are held at once, so both its calendar reach and its rows are bounded.
 BATCH_PARTITIONS = 32
 BATCH_VALIDATION_ROWS = 30_000_000
 

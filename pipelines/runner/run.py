@@ -1,21 +1,16 @@
-"""A whole build: the stages in order, under the monitor's lock."""
+"""Running a monitor. The command line, Dagster and replays all come through here."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import IntEnum
 
-from oddlot.pipelines.config.monitor import Monitor
-from oddlot.pipelines.config.project import Project
-from oddlot.pipelines.planning.statuses import statuses
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.runner.results import IngestResult, ModelsResult, RunResult, ScoreResult
+from oddlot.pipelines.runner.session import Session
+from oddlot.pipelines.runner.stages.finish import finish
 from oddlot.pipelines.runner.stages.fit import fit_models
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.pipelines.runner.stages.score import score_partitions
 from oddlot.pipelines.runner.stages.tune import tune_models
 from oddlot.pipelines.runner.stages.validate import validate_partitions
-from oddlot.pipelines.runner.workers import Progress, Workers, no_progress
-from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import Status
+from oddlot.pipelines.runner.summary import log_run
 
 
 class Stage(IntEnum):
@@ -25,49 +20,37 @@ class Stage(IntEnum):
     SCORE = 4
 
 
-@contextmanager
-def open_build(
-    project: Project, monitor: Monitor, progress: Progress = no_progress, label_delay: int = 0
-) -> Iterator[Build]:
-    """Builds of one monitor take turns, and each plans from the newest input: an older one can never win."""
-    scheduler = None if project.scratch else project.config.scheduler
-    with project.lock(monitor.name), Workers(project.config.threads, scheduler) as workers:
-        if (newest := project.newest()) is not project:
-            project, monitor = newest, newest.monitor(monitor.name)
-        yield Build(project, monitor, workers, progress, label_delay)
+def run_monitor(
+    session: Session,
+    scope: range | None = None,
+    *,
+    last: Stage = Stage.SCORE,
+    force: bool = False,
+    ingested: IngestResult | None = None,
+) -> RunResult:
+    """Ingest, compute what is stale up to the stage `last`, then publish, alert and refresh the report.
 
-
-def view_build(project: Project, name: str | None) -> Build:
-    """For looking only: it takes no lock."""
-    return Build(project, project.monitor(name), Workers(1, None), no_progress)
-
-
-def compute(build: Build, scope: range | None, last: Stage = Stage.SCORE, *, force: bool = False) -> None:
-    """The stages after ingest up to `last`, for the partitions in scope and the history that they need.
-
-    `force` redoes the last stage even where it is current.
+    `scope` narrows it to those partitions and the history that they need. `force` redoes even what is current.
+    A caller that has just read the source passes what that gave as `ingested`.
     """
-    validate_partitions(build, scope, force=force and last == Stage.VALIDATE)
+    ingested = ingested or ingest_source(session, scope, force=force)
+    result = compute(session, scope, ingested, last=last, force=force)
+    finish(session)
+    log_run(session.view, result)
+    return result
+
+
+def compute(
+    session: Session, scope: range | None, ingested: IngestResult, *, last: Stage = Stage.SCORE, force: bool = False
+) -> RunResult:
+    """The stages between ingest and publishing."""
+    validated = validate_partitions(session, scope, force=force)
+    fits, models, scores = ModelsResult(), ModelsResult(), ScoreResult()
     if last >= Stage.FIT:
-        stale = build.plan.unscored(scope, force=force)
-        fit_models(build, stale.values(), force=force and last == Stage.FIT)
-        if last >= Stage.TUNE:
-            tune_models(build, stale.values(), force=force and last == Stage.TUNE)
-        if last >= Stage.SCORE:
-            score_partitions(build, stale)
-
-
-def record_statuses(build: Build) -> None:
-    current, stored = statuses(build.plan), build.state.statuses
-    changes = Changes().remove(Status, stored.keys() - {status.ordinal for status in current})
-    build.state.commit(changes.put(*(status for status in current if stored.get(status.ordinal) != status)))
-
-
-@contextmanager
-def trial(
-    project: Project, monitor: Monitor, progress: Progress = no_progress, label_delay: int = 0
-) -> Iterator[Build]:
-    """A build on a throwaway copy of the ledger, with the source ingested. The home folder is not changed."""
-    with project.scratch_copy() as copy, open_build(copy, monitor, progress, label_delay) as build:
-        ingest_source(build)
-        yield build
+        stale = session.view.plan.unscored(scope, force=force)
+        fits = fit_models(session, stale.values(), force=force)
+    if last >= Stage.TUNE:
+        models = tune_models(session, stale.values(), force=force)
+    if last >= Stage.SCORE:
+        scores = score_partitions(session, stale, {**fits.failures, **models.failures})
+    return RunResult(ingested, validated, fits, models, scores)

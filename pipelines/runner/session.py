@@ -1,75 +1,48 @@
-"""What the stages of one monitor's build share."""
+"""The right to change one monitor: its lock, its workers, and the way to commit."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import TypeVar
 
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.config.project import Project
-from oddlot.pipelines.planning.plan import Plan
-from oddlot.pipelines.runner.workers import Progress, Workers
-from oddlot.pipelines.steps.validate.profile import Profile
+from oddlot.pipelines.planning.view import MonitorView, view_monitor
+from oddlot.pipelines.runner.workers import Progress, Workers, no_progress
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import StoredProfile
-from oddlot.warehouse.storage.state import State
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-@dataclass
-class Tally:
-    """What a build did, for the person who started it."""
-
-    files: int = 0
-    rows: int = 0
-    rejected: int = 0
-    changed: set[int] = field(default_factory=set)
-    validated: list[int] = field(default_factory=list)
-    fitted: int = 0
-    tuned: int = 0
-    scored: list[int] = field(default_factory=list)
-    verdict_changes: int = 0
-    remarks: list[str] = field(default_factory=list)
-
-
-class Build:
-    def __init__(
-        self, project: Project, monitor: Monitor, workers: Workers, progress: Progress, label_delay: int = 0
-    ) -> None:
-        self.project, self.monitor, self.workers, self.progress = project, monitor, workers, progress
-        self.state, self.store = State(project.ledger, monitor.name), project.store(monitor.name)
-        self.now, self.tally = datetime.now(UTC), Tally()
-        self.profiles: dict[int, Profile] = {}
-        # Why a fit or a model could not be made, by its id.
-        self.failures: dict[str, str] = {}
-        self._label_delay = label_delay
-        self._plan: Plan | None = None
+class Session:
+    def __init__(self, view: MonitorView, workers: Workers, progress: Progress) -> None:
+        self._view, self.workers, self.progress = view, workers, progress
 
     @property
-    def plan(self) -> Plan:
-        self._plan = self._plan or Plan(self.monitor, self.state, self.now, self._label_delay)
-        return self._plan
+    def view(self) -> MonitorView:
+        """The monitor as of the last commit."""
+        return self._view
 
-    @property
-    def errors(self) -> list[str]:
-        """Why each source file that cannot be read cannot."""
-        return [source.error for source in self.state.sources.values() if source.error and source.present]
-
-    def commit_inputs(self, changes: Changes) -> None:
-        """For changes that the plan rests on: rows and labels."""
+    def commit(self, changes: Changes) -> None:
         if changes.kinds:
-            self.state.commit(changes)
-            self._plan = None
+            self._view.project.ledger.commit(self._view.monitor.name, changes)
+            self._view = self._view.after(changes)
 
-    def run(self, name: str, step: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
+    def map(self, name: str, step: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
+        """Run a step on the workers, showing its progress under `name`."""
         for done, result in enumerate(self.workers.map(step, tasks), 1):
             self.progress(name, done, len(tasks))
             yield result
 
-    def load_profiles(self, ordinals: Iterable[int]) -> dict[int, Profile]:
-        if absent := set(ordinals) - self.profiles.keys():
-            stored = self.project.ledger.fetch(self.monitor.name, StoredProfile, absent)
-            self.profiles.update((each.ordinal, Profile.load(each.profile)) for each in stored)
-        return self.profiles
+
+@contextmanager
+def open_session(
+    project: Project, monitor: Monitor, progress: Progress = no_progress, label_delay: int = 0
+) -> Iterator[Session]:
+    """Sessions of one monitor take turns, and each starts from the newest settings: an older one can never win."""
+    scheduler = None if project.scratch else project.config.scheduler
+    with project.lock(monitor.name), Workers(project.config.threads, scheduler) as workers:
+        newest = project.newest()
+        view = view_monitor(newest, monitor.name, label_delay)
+        yield Session(replace(view, monitor=monitor) if newest is project else view, workers, progress)

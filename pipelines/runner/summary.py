@@ -1,64 +1,74 @@
-"""What the person who ran a build should know, besides the counts."""
+"""What the person who ran a monitor should know, besides the counts."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterator
 
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.results import RunResult
 from oddlot.warehouse.storage.records import PASSED
 
 SHOWN_PROBLEMS = 5
+log = logging.getLogger(__name__)
 
 
-def remarks_on_run(build: Build) -> Iterator[str]:
-    tally, name = build.tally, build.monitor.name
-    if tally.rejected:
-        yield f"{tally.rejected:,} rows were rejected; see why with: oddlot sql 'FROM {name}.rejects'"
-    if tally.verdict_changes:
-        yield f"{tally.verdict_changes:,} earlier verdicts changed; they are in {name}.verdict_changes."
-    yield from _problems(build)
-    if tally.tuned and tally.scored:
-        yield from _left_out(build, tally.scored[-1])
-    yield from standing_remarks(build)
+def log_run(view: MonitorView, result: RunResult) -> None:
+    for remark in _remarks_on_run(view, result):
+        log.warning("%s: %s", view.monitor.name, remark)
+    log_conditions(view)
 
 
-def _problems(build: Build) -> Iterator[str]:
-    key, state = build.monitor.calendar.key, build.state
-    failed = (state.validations[ordinal] for ordinal in build.tally.validated)
+def log_conditions(view: MonitorView) -> None:
+    """What holds of the monitor whatever the last run did."""
+    for remark in _conditions(view):
+        log.warning("%s: %s", view.monitor.name, remark)
+
+
+def _remarks_on_run(view: MonitorView, result: RunResult) -> Iterator[str]:
+    name, scores = view.monitor.name, result.scores
+    if result.ingested.rejected:
+        yield f"{result.ingested.rejected:,} rows were rejected; see why with: oddlot sql 'FROM {name}.rejects'"
+    if scores.verdict_changes:
+        yield f"{scores.verdict_changes:,} earlier verdicts changed; they are in {name}.verdict_changes."
+    yield from _problems(view, result)
+    if result.models.made and scores.scored:
+        yield from _left_out(view, scores.scored[-1])
+
+
+def _problems(view: MonitorView, result: RunResult) -> Iterator[str]:
+    key, state = view.monitor.calendar.key, view.state
+    validations = (state.validations[ordinal] for ordinal in result.validated)
     lines = [
         f"{key(each.ordinal)} failed validation ({each.outcome}): {each.detail}"
-        for each in failed
+        for each in validations
         if each.outcome != PASSED
     ]
-    lines += [
-        f"{r.partition_key} is blocked: {r.problem}"
-        for r in state.results.values()
-        if r.problem and r.scored_at == build.now
-    ]
+    lines += [f"{key(ordinal)} is blocked: {state.results[ordinal].problem}" for ordinal in result.scores.blocked]
     yield from lines[-SHOWN_PROBLEMS:]
     if len(lines) > SHOWN_PROBLEMS:
         yield f"{len(lines) - SHOWN_PROBLEMS:,} earlier partitions have such findings too; `oddlot status` lists them."
 
 
-def _left_out(build: Build, ordinal: int) -> Iterator[str]:
-    model = build.state.models[build.state.results[ordinal].model_id]
+def _left_out(view: MonitorView, ordinal: int) -> Iterator[str]:
+    model = view.state.models[view.state.results[ordinal].model_id]
     if columns := json.loads(model.left_out):
         yield "Left out of the features: " + "; ".join(f"{name} ({why})" for name, why in columns.items()) + "."
 
 
-def standing_remarks(build: Build) -> Iterator[str]:
-    yield from build.tally.remarks
-    plan, key, windows = build.plan, build.monitor.calendar.key, build.monitor.windows
-    counts = Counter(status.status for status in build.state.statuses.values())
+def _conditions(view: MonitorView) -> Iterator[str]:
+    monitor, state, plan = view.monitor, view.state, view.plan
+    counts = Counter(status.status for status in state.statuses.values())
     if counts["late"]:
-        yield f"The source has gone quiet: no rows since {key(plan.within(None)[-1])}."
-    if counts["out_of_range"] and not (build.monitor.start or build.monitor.end):
+        yield f"The source has gone quiet: no rows since {monitor.calendar.key(plan.within(None)[-1])}."
+    if counts["out_of_range"] and not (monitor.start or monitor.end):
         yield f"{counts['out_of_range']} stray partitions, far from all other rows, are not scored."
-    found = {label for partition in build.state.partitions.values() for label in partition.found_labels}
-    if lost := sum(bool(label.row_key) and label.label_id not in found for label in build.state.labels.values()):
-        yield f"{lost:,} labels name rows that are gone; they are kept in {build.monitor.name}.labels."
-    if not build.errors and len(plan.span) <= windows.train + windows.validate:
+    found = {label for partition in state.partitions.values() for label in partition.found_labels}
+    if lost := sum(bool(label.row_key) and label.label_id not in found for label in state.labels.values()):
+        yield f"{lost:,} labels name rows that are gone; they are kept in {monitor.name}.labels."
+    needed = monitor.windows.train + monitor.windows.validate
+    if not view.errors and len(plan.span) <= needed:
         yield (
-            f"Warming up: scoring starts after {windows.train + windows.validate} complete partitions, and there are "
-            f"{len(plan.span)}. To score sooner, lower `train` and `validate`, or choose a smaller `partition`."
+            f"Warming up: scoring starts after {needed} complete partitions, and there are {len(plan.span)}. "
+            "To score sooner, lower `train` and `validate`, or choose a smaller `partition`."
         )

@@ -1,4 +1,4 @@
-"""Tune: gather each validation partition's evidence, and choose epsilon from all of it."""
+"""Tune: score each validation partition, and choose epsilon from all their scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,9 +32,9 @@ def score_validation_rows(
             kinds = only(candidates[model_id].kinds, model.columns)
             if (shape := tuple(kinds.items())) not in batches:
                 batches[shape] = as_batch(table, past, kinds)
-            evidence = model.validation_scores(batches[shape], candidates[model_id].totals)
+            scores = model.validation_scores(batches[shape], candidates[model_id].totals)
             gathered[model_id] = (
-                ValidationScores.merge([gathered[model_id], evidence]) if model_id in gathered else evidence
+                ValidationScores.merge([gathered[model_id], scores]) if model_id in gathered else scores
             )
     return gathered
 
@@ -42,9 +42,9 @@ def score_validation_rows(
 def tune(
     store: Store, policy: Policy, task: tuple[str, Sequence[ValidationScores]]
 ) -> tuple[Model, str] | DetectorError:
-    fit_file, evidence = task
+    fit_file, scores = task
     try:
-        tuned = stored_model(store, fit_file).tune_on(ValidationScores.merge(evidence), policy)
+        tuned = stored_model(store, fit_file).tune_on(ValidationScores.merge(scores), policy)
     except DetectorError as error:
         return error
     return tuned, store.write_text("model", tuned.dump())

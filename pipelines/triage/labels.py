@@ -7,7 +7,8 @@ from pathlib import Path
 
 from oddlot.pipelines.config.dates import period_between
 from oddlot.pipelines.config.monitor import Monitor
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.finish import publish
 from oddlot.pipelines.runner.stages.ingest import assemble_partitions
 from oddlot.warehouse.errors import OddlotError
@@ -32,12 +33,13 @@ class Verdict:
     note: str | None = None
 
 
-def record_verdicts(build: Build, verdicts: Sequence[Verdict]) -> int:
+def record_verdicts(session: Session, verdicts: Sequence[Verdict]) -> int:
     """All of them or none. Returns how many labels were written or withdrawn."""
-    calendar = build.monitor.calendar
-    existing = {(each.row_key, calendar.ordinal(each.starts_at)): each.label_id for each in build.state.labels.values()}
+    view = session.view
+    calendar = view.monitor.calendar
+    existing = {(each.row_key, calendar.ordinal(each.starts_at)): each.label_id for each in view.state.labels.values()}
     labels: dict[str, Label | None] = {}
-    for verdict, place in _targets(build, verdicts):
+    for verdict, place in _targets(view, verdicts):
         if place:
             starts, ends = place.event_time, place.event_time + timedelta(microseconds=1)
             label_id = existing.get((place.row_key, calendar.ordinal(starts)), f"{place.partition_key} {place.row_key}")
@@ -46,23 +48,23 @@ def record_verdicts(build: Build, verdicts: Sequence[Verdict]) -> int:
             label_id = f"{starts.isoformat()}/{ends.isoformat()}"
         row_key, is_anomaly = place.row_key if place else None, verdict.is_anomaly
         label = Label(
-            label_id, row_key, build.monitor.key_digest, starts, ends, bool(is_anomaly), verdict.note, build.now
+            label_id, row_key, view.monitor.key_digest, starts, ends, bool(is_anomaly), verdict.note, view.now
         )
         labels[label_id] = None if is_anomaly is None else label
-    withdrawn = [label_id for label_id, label in labels.items() if label is None and label_id in build.state.labels]
+    withdrawn = [label_id for label_id, label in labels.items() if label is None and label_id in view.state.labels]
     written = [label for label in labels.values() if label]
-    build.commit_inputs(Changes().remove(Label, withdrawn).put(*written))
-    assemble_partitions(build)
-    publish(build)
+    session.commit(Changes().remove(Label, withdrawn).put(*written))
+    assemble_partitions(session)
+    publish(session)
     return len(withdrawn) + len(written)
 
 
-def _targets(build: Build, verdicts: Sequence[Verdict]) -> list[tuple[Verdict, RowPlace | None]]:
-    name = build.monitor.name
-    if build.state.fact("layout") != build.monitor.layout_digest:
+def _targets(view: MonitorView, verdicts: Sequence[Verdict]) -> list[tuple[Verdict, RowPlace | None]]:
+    name = view.monitor.name
+    if view.state.fact("layout") != view.monitor.layout_digest:
         raise OddlotError("The rows are not ingested under the present settings; `oddlot run` first.")
     targets: list[tuple[Verdict, RowPlace | None]] = []
-    with build.project.connect() as connection:
+    with view.project.connect() as connection:
         places = iter(find_rows(connection, name, [(v.row_key, v.partition_key) for v in verdicts if v.row_key]))
         for verdict in verdicts:
             if verdict.row_key:

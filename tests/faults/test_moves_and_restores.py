@@ -25,15 +25,15 @@ def test_a_moved_home_keeps_rows_that_have_left_the_source_and_goes_on(site):
     (site.folder / "landing/000.parquet").unlink()
     site.home, site.top = site.home.rename(site.folder / AWKWARD), {"home": AWKWARD}
     site.land_days([2]).configure()
-    assert site.run().files == 1
+    assert site.run().ingested.files == 1
     assert len(seen_by_a_client(site)["raw"]) == 600
 
 
 def test_a_move_does_not_show_half_of_a_killed_run(site, tmp_path):
     site.land_days(1).build()
     before = seen_by_a_client(site)
-    with site.land_days([1]).open() as build:
-        ingest_source(build)
+    with site.land_days([1]).open() as session:
+        ingest_source(session)
     moved = Site(site.folder.rename(tmp_path / "moved"))
     assert moved.value("SELECT count(*) FROM raw") == 200
     assert seen_by_a_client(moved) == before

@@ -13,7 +13,8 @@ import yaml
 
 from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.orchestration.command_line import bring_up_to_date
-from oddlot.pipelines.runner.run import compute, open_build
+from oddlot.pipelines.runner.run import compute
+from oddlot.pipelines.runner.session import open_session
 from oddlot.pipelines.runner.stages.finish import publish
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 
@@ -90,22 +91,21 @@ class Site:
 
     def open(self):
         project = open_project(self.config)
-        return open_build(project, project.monitor("m"))
+        return open_session(project, project.monitor("m"))
 
     def build(self, first=None, last=None):
         """The steps without Dagster around them, which is quicker. Returns what was done."""
-        with self.open() as build:
-            scope = first and build.monitor.calendar.between(first, last)
-            ingest_source(build, scope)
-            compute(build, scope)
-            publish(build)
-        return build.tally
+        with self.open() as session:
+            scope = first and session.view.monitor.calendar.between(first, last)
+            result = compute(session, scope, ingest_source(session, scope))
+            publish(session)
+        return result
 
     def run(self, first=None, last=None, force=False):
         """As `oddlot run` or `oddlot backfill`, in this process."""
-        with self.open() as build:
-            bring_up_to_date(build, first and build.monitor.calendar.between(first, last), force=force)
-        return build.tally
+        with self.open() as session:
+            scope = first and session.view.monitor.calendar.between(first, last)
+            return bring_up_to_date(session, scope, force=force)
 
     def command(self, *arguments, env=None):
         """The real command, in a process of its own."""

@@ -34,8 +34,8 @@ def section_of(site):
     return sections(open_project(site.config))[0]
 
 
-def close_up(section, row_key):
-    return json.loads(next(anomaly.close_up for anomaly in section.anomalies if anomaly.key == row_key))
+def detail(section, row_key):
+    return json.loads(next(anomaly.detail for anomaly in section.anomalies if anomaly.key == row_key))
 
 
 def layer(chart, style):

@@ -1,70 +1,62 @@
-"""One monitor's small records, held in memory for planning and kept in step with the ledger."""
+"""One monitor's small records, held in memory for planning."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
+from oddlot.warehouse.storage import records
 from oddlot.warehouse.storage.ledger import Changes, Ledger, select
-from oddlot.warehouse.storage.records import (
-    Fact,
-    Label,
-    Partition,
-    Record,
-    Reported,
-    Result,
-    Source,
-    SourceFragment,
-    Status,
-    StoredFit,
-    StoredModel,
-    StoredSummary,
-    Validation,
-)
 
+Held = Mapping[type[records.Record], Mapping[Any, Any]]
 HELD = (
-    Fact,
-    Source,
-    SourceFragment,
-    Partition,
-    Validation,
-    StoredSummary,
-    StoredFit,
-    StoredModel,
-    Result,
-    Label,
-    Status,
-    Reported,
+    records.Fact,
+    records.Source,
+    records.SourceFragment,
+    records.Partition,
+    records.Validation,
+    records.StoredSummary,
+    records.StoredFit,
+    records.StoredModel,
+    records.Result,
+    records.Label,
+    records.Status,
+    records.Reported,
 )
 
 
 class State:
-    def __init__(self, ledger: Ledger, monitor: str) -> None:
-        self.ledger, self.monitor = ledger, monitor
+    """The ledger at one moment. It never changes: `after` gives the state that a commit leads to."""
+
+    def __init__(self, ledger: Ledger, monitor: str, held: Held) -> None:
+        self.ledger, self.monitor, self._held = ledger, monitor, held
+        self.sources: Mapping[str, records.Source] = held[records.Source]
+        self.fragments: Mapping[str, records.SourceFragment] = held[records.SourceFragment]
+        self.partitions: Mapping[int, records.Partition] = held[records.Partition]
+        self.validations: Mapping[int, records.Validation] = held[records.Validation]
+        self.summaries: Mapping[str, records.StoredSummary] = held[records.StoredSummary]
+        self.fits: Mapping[str, records.StoredFit] = held[records.StoredFit]
+        self.models: Mapping[str, records.StoredModel] = held[records.StoredModel]
+        self.results: Mapping[int, records.Result] = held[records.Result]
+        self.labels: Mapping[str, records.Label] = held[records.Label]
+        self.statuses: Mapping[int, records.Status] = held[records.Status]
+        self.reported: Mapping[int, records.Reported] = held[records.Reported]
+
+    @classmethod
+    def load(cls, ledger: Ledger, monitor: str) -> Self:
         with ledger.open() as connection:
-            self._held: dict[type[Record], dict[Any, Any]] = {
-                kind: {record.identity: record for record in select(connection, monitor, kind)} for kind in HELD
-            }
-        self.sources: dict[str, Source] = self._held[Source]
-        self.fragments: dict[str, SourceFragment] = self._held[SourceFragment]
-        self.partitions: dict[int, Partition] = self._held[Partition]
-        self.validations: dict[int, Validation] = self._held[Validation]
-        self.summaries: dict[str, StoredSummary] = self._held[StoredSummary]
-        self.fits: dict[str, StoredFit] = self._held[StoredFit]
-        self.models: dict[str, StoredModel] = self._held[StoredModel]
-        self.results: dict[int, Result] = self._held[Result]
-        self.labels: dict[str, Label] = self._held[Label]
-        self.statuses: dict[int, Status] = self._held[Status]
-        self.reported: dict[int, Reported] = self._held[Reported]
+            held: Held = {kind: {each.identity: each for each in select(connection, monitor, kind)} for kind in HELD}
+        return cls(ledger, monitor, held)
+
+    def after(self, changes: Changes) -> Self:
+        held = dict(self._held)
+        for kind in changes.kinds.intersection(HELD):
+            removed = changes.removed.get(kind, ())
+            kept = {key: record for key, record in held[kind].items() if key not in removed}
+            held[kind] = kept | {record.identity: record for record in changes.written.get(kind, ())}
+        return type(self)(self.ledger, self.monitor, held)
 
     def fact(self, name: str) -> str | None:
-        fact = self._held[Fact].get(name)
+        fact = self._held[records.Fact].get(name)
         return fact.value if fact else None
 
-    def changed_facts(self, **values: str) -> list[Fact]:
-        return [Fact(name, value) for name, value in values.items() if self.fact(name) != value]
-
-    def commit(self, changes: Changes) -> None:
-        self.ledger.commit(self.monitor, changes)
-        for kind in changes.kinds.intersection(HELD):
-            held = self._held[kind]
-            for key in changes.removed.get(kind, ()):
-                held.pop(key, None)
-            held.update((record.identity, record) for record in changes.written.get(kind, ()))
+    def changed_facts(self, **values: str) -> list[records.Fact]:
+        return [records.Fact(name, value) for name, value in values.items() if self.fact(name) != value]

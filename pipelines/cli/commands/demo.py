@@ -1,6 +1,5 @@
 """`oddlot demo`."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 from oddlot.pipelines.cli.options import Format, FormatOption
 from oddlot.pipelines.cli.output import print_table, say
 from oddlot.pipelines.cli.progress import show_progress
-from oddlot.pipelines.steps.validate.judge import warmed_up
+from oddlot.pipelines.steps.validate.judge import preloaded_judge
 
 
 def demo(
@@ -19,21 +18,22 @@ def demo(
     """Make a project of generated payments, backfill it, and show what was found against what was planted."""
     import pyarrow as pa
 
+    from oddlot.pipelines.config import clock
     from oddlot.pipelines.config.project import open_project
     from oddlot.pipelines.demo.payments import DAYS
     from oddlot.pipelines.demo.project import findings, write_demo
     from oddlot.pipelines.orchestration.command_line import bring_up_to_date
-    from oddlot.pipelines.runner.run import open_build
+    from oddlot.pipelines.runner.session import open_session
 
     say(f"The demo is {DAYS} days of generated payments in {folder}, with incidents planted in them.")
-    today = write_demo(folder, datetime.now(UTC).date())
+    today = write_demo(folder, clock.now().date())
     project = open_project(folder / "oddlot.yaml")
     with (
-        warmed_up(),
+        preloaded_judge(),
         show_progress("payments") as progress,
-        open_build(project, project.monitor("payments"), progress) as build,
+        open_session(project, project.monitor("payments"), progress) as session,
     ):
-        bring_up_to_date(build)
+        bring_up_to_date(session)
     print_table(pa.Table.from_pylist([vars(finding) for finding in findings(project, today)]), format)
     say(f"\nOpen the report: {project.report_path}")
     say(f"Then, in {folder}: oddlot status, oddlot sql 'FROM incidents', oddlot evaluate, oddlot ui")

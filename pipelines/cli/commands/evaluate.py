@@ -31,6 +31,7 @@ def evaluate(
     from oddlot.pipelines.config.dates import partitions_between
     from oddlot.pipelines.config.project import open_project
     from oddlot.pipelines.inspection import evaluate as evaluation
+    from oddlot.pipelines.runner.dry_run import open_dry_run, replay
 
     rivals: dict[str, dict[str, Any]] = {
         f"detector {kind}": {"detector": yaml.safe_load(kind)} for kind in detector or ()
@@ -39,9 +40,9 @@ def evaluate(
     rivals |= {f"alert rate {rate}": {"threshold": {"alert_rate": rate}} for rate in alert_rate or ()}
     project, rows = open_project(config), []
     for each in project.monitors(monitor):
-        with show_progress(each.name) as progress:
+        with show_progress(each.name) as progress, open_dry_run(project, each, progress) as session:
             scope = partitions_between(each.calendar, first, last)
-            figures = evaluation.evaluate(project, each, rivals, scope, label_delay, progress)
+            figures = evaluation.evaluate(replay(session, rivals, scope, label_delay), scope)
         rows += [{"monitor": each.name} | vars(one) for one in figures]
         if not figures[0].labelled_anomalies:
             say(f"{each.name}: no scored row is labelled anomalous, so only the alert volume can be compared.")

@@ -26,12 +26,12 @@ def explain(
     """Say why a row was or was not flagged. For an incident, it is the strangest row."""
     from oddlot.pipelines.config.project import open_project
     from oddlot.pipelines.inspection.explain import explain_key
-    from oddlot.pipelines.runner.run import view_build
+    from oddlot.pipelines.planning.view import view_monitor
 
-    build = view_build(open_project(config), monitor)
-    explanation = explain_key(build, key, partition)
+    view = view_monitor(open_project(config), monitor)
+    explanation = explain_key(view, key, partition)
     if format == Format.TABLE:
-        _print_for_reading(explanation, build.monitor)
+        _print_for_reading(explanation, view.monitor)
     else:
         print_table(_as_table(explanation), format)
 
@@ -50,7 +50,7 @@ def _as_table(explanation: "RowVerdict") -> "pa.Table":
         "threshold": model and model.threshold,
         "model_id": model and model.model_id,
         "incident_id": incident and incident.incident_id,
-        "label": explanation.told.label,
+        "label": explanation.explained.label,
         "reason": explanation.reason,
         "caveat": explanation.caveat,
     }
@@ -78,7 +78,7 @@ def _print_for_reading(explanation: "RowVerdict", monitor: "Monitor") -> None:
         shares = [f"{line.share:4.0%} " + "█" * round(line.share * BAR_WIDTH) for line in lines]
         print_table(pa.table(shown | {"share of the score": shares}), Format.TABLE)
         print()
-    row = explanation.told.row
+    row = explanation.explained.row
     print_table(row.select(user_columns(row.column_names)), Format.TABLE)
     print()
     _print_lines(label_commands(explanation, monitor))

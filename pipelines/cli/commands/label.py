@@ -34,7 +34,7 @@ def label(
 ) -> None:
     """Mark rows, incidents or a time range as anomalous or normal."""
     from oddlot.pipelines.config.project import open_project
-    from oddlot.pipelines.runner.run import open_build
+    from oddlot.pipelines.runner.session import open_session
     from oddlot.pipelines.triage.labels import Verdict, read_verdicts, record_verdicts
 
     if bool(file) == bool(row or incident or first) or not (verdict or file) or bool(first) != bool(last):
@@ -52,7 +52,7 @@ def label(
     verdicts += [Verdict(is_anomaly, row_key=key, partition_key=partition, note=note) for key in row or ()]
     verdicts += [Verdict(is_anomaly, incident_id=each, note=note) for each in incident or ()]
     verdicts += [Verdict(is_anomaly, first=first, last=last, note=note)] if first else []
-    with open_build(project, chosen) as build:
-        count = record_verdicts(build, verdicts)
+    with open_session(project, chosen) as session:
+        count = record_verdicts(session, verdicts)
     done = "withdrawn" if verdict == Choice.CLEAR else "recorded"
     say(f"{chosen.name}: {count:,} label{'s' * (count != 1)} {done}. The next `oddlot run` redoes what rests on them.")

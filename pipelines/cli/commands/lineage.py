@@ -23,15 +23,15 @@ def lineage(
 
     from oddlot.pipelines.config.project import open_project
     from oddlot.pipelines.inspection import lineage as tracing
-    from oddlot.pipelines.runner.run import view_build
+    from oddlot.pipelines.planning.view import view_monitor
 
-    build = view_build(open_project(config), monitor)
+    view = view_monitor(open_project(config), monitor)
     if partition and not (row or model):
-        links = (tracing.resting_on if forward else tracing.from_partition)(build, partition)
+        links = (tracing.resting_on if forward else tracing.from_partition)(view, partition)
     elif row and not (model or forward):
-        links = tracing.from_row(build, row, partition)
+        links = tracing.from_row(view, row, partition)
     elif model and not (row or partition or forward):
-        links = tracing.from_model(build, model)
+        links = tracing.from_model(view, model)
     else:
         raise OddlotError("Give one of --row, --partition and --model; --forward goes with --partition.")
     print_table(pa.Table.from_pylist([vars(link) for link in links]), format)

@@ -7,9 +7,10 @@ import typer
 
 from oddlot.pipelines.cli.monitors import Rows, for_each_monitor
 from oddlot.pipelines.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, MonitorOption
+from oddlot.pipelines.cli.output import say
 
 if TYPE_CHECKING:
-    from oddlot.pipelines.runner.session import Build
+    from oddlot.pipelines.runner.session import Session
 
 ANOMALY = 3
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
@@ -27,7 +28,7 @@ def run(
 ) -> None:
     """Bring every complete partition up to date: new, changed or stale."""
     rows = for_each_monitor(
-        config, monitor, format, _preview(None) if dry_run else _build(None, force=False), as_trial=dry_run
+        config, monitor, format, _preview(None) if dry_run else _run(None, force=False), dry_run=dry_run
     )
     if fail_on_anomaly and any(row.get("incidents") for row in rows):
         raise typer.Exit(ANOMALY)
@@ -45,37 +46,48 @@ def backfill(
     """Bring a range of partitions up to date, with the history that it needs."""
     dates = (first, last)
     for_each_monitor(
-        config, monitor, format, _preview(dates, force) if dry_run else _build(dates, force), as_trial=dry_run
+        config, monitor, format, _preview(dates, force) if dry_run else _run(dates, force), dry_run=dry_run
     )
 
 
-def _scope(build: "Build", dates: Dates) -> range | None:
+def _scope(session: "Session", dates: Dates) -> range | None:
     from oddlot.pipelines.config.dates import partitions_between
 
-    return dates and partitions_between(build.monitor.calendar, *dates)
+    return dates and partitions_between(session.view.monitor.calendar, *dates)
 
 
-def _build(dates: Dates, force: bool) -> Callable[["Build"], Rows]:
-    def act(build: "Build") -> Rows:
+def _run(dates: Dates, force: bool) -> Callable[["Session"], Rows]:
+    def act(session: "Session") -> Rows:
         from oddlot.pipelines.orchestration.command_line import bring_up_to_date, new_incidents
 
-        bring_up_to_date(build, _scope(build, dates), force=force)
-        tally = build.tally
-        done = {"files": tally.files, "rows": tally.rows, "rejected": tally.rejected, "validated": len(tally.validated)}
-        done |= {"fitted": tally.fitted, "tuned": tally.tuned, "scored": len(tally.scored)}
-        anomalies = sum(build.state.results[ordinal].flagged for ordinal in tally.scored)
-        return [{**done, "anomalies": anomalies, "incidents": len(new_incidents(build))}]
+        result = bring_up_to_date(session, _scope(session, dates), force=force)
+        ingested, scored = result.ingested, result.scores.scored
+        counts = {
+            "files": ingested.files,
+            "rows": ingested.rows,
+            "rejected": ingested.rejected,
+            "validated": len(result.validated),
+            "fitted": result.fits.made,
+            "tuned": result.models.made,
+            "scored": len(scored),
+            "anomalies": sum(session.view.state.results[ordinal].flagged for ordinal in scored),
+            "incidents": len(new_incidents(session.view, result)),
+        }
+        return [{**counts}]
 
     return act
 
 
-def _preview(dates: Dates, force: bool = False) -> Callable[["Build"], Rows]:
-    def act(build: "Build") -> Rows:
+def _preview(dates: Dates, force: bool = False) -> Callable[["Session"], Rows]:
+    def act(session: "Session") -> Rows:
         from oddlot.pipelines.inspection.preview import planned_steps
+        from oddlot.pipelines.runner.dry_run import settle_statuses
 
-        steps = [dict(vars(step)) for step in planned_steps(build, _scope(build, dates), force=force)]
+        scope = _scope(session, dates)
+        result = settle_statuses(session, scope)
+        steps = planned_steps(session.view, scope, result.ingested.changed, set(result.validated), force=force)
         if not steps:
-            build.tally.remarks.append("Nothing to do.")
-        return steps
+            say(f"{session.view.monitor.name}: Nothing to do.")
+        return [dict(vars(step)) for step in steps]
 
     return act

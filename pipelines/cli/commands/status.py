@@ -8,7 +8,7 @@ from oddlot.pipelines.cli.monitors import Rows, for_each_monitor
 from oddlot.pipelines.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, MonitorOption
 
 if TYPE_CHECKING:
-    from oddlot.pipelines.runner.session import Build
+    from oddlot.pipelines.runner.session import Session
 
 
 def status(
@@ -19,9 +19,11 @@ def status(
 ) -> None:
     """Show each partition's status, and what is stale and why. It looks at the source, and changes nothing."""
 
-    def act(build: "Build") -> Rows:
+    def act(session: "Session") -> Rows:
         from oddlot.pipelines.inspection.preview import stretches
+        from oddlot.pipelines.runner.dry_run import settle_statuses
 
-        return [dict(vars(stretch)) for stretch in stretches(build, merge=not each)]
+        settle_statuses(session)
+        return [dict(vars(stretch)) for stretch in stretches(session.view, merge=not each)]
 
-    for_each_monitor(config, monitor, format, act, as_trial=True)
+    for_each_monitor(config, monitor, format, act, dry_run=True)

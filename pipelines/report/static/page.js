@@ -23,7 +23,7 @@ document.querySelectorAll(".monitor[data-monitor]").forEach((overview, at) => ru
 for (const choice of document.querySelectorAll(".monitor-choice")) {
   choice.addEventListener("change", () => chooseMonitor(choice.value));
 }
-document.getElementById("close-up").addEventListener("click", ({ target, currentTarget }) => {
+document.getElementById("detail").addEventListener("click", ({ target, currentTarget }) => {
   if (target === currentTarget) currentTarget.close();
 });
 drawChartsWhenShown();

@@ -11,7 +11,7 @@ function matches(anomaly, words) {
 }
 
 function anomalyRow(listing, anomaly) {
-  const label = { true: "labelled anomalous", false: "labelled normal" }[closeUpOf(anomaly)?.label];
+  const label = { true: "labelled anomalous", false: "labelled normal" }[detailOf(anomaly)?.label];
   const row = element(
     "tr", "",
     element("td", "time", clock(anomaly.time)),

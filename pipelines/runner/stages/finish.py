@@ -1,34 +1,51 @@
-"""The end of a build: publish, tidy up, notify, and refresh the report."""
+"""The end of a run: publish, collect garbage, alert, and refresh the report."""
 
+import logging
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from oddlot.pipelines.alerts.notify import notify
+from oddlot.pipelines.planning.statuses import statuses
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.failures import describe_failure
-from oddlot.pipelines.runner.run import record_statuses
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.runner.session import Session
 from oddlot.warehouse.storage.garbage_collection import collect_garbage, expire_replaced
+from oddlot.warehouse.storage.ledger import Changes
+from oddlot.warehouse.storage.records import Status
+
+log = logging.getLogger(__name__)
 
 
-def publish(build: Build) -> bool:
-    """Show the build to readers, all at once. Returns whether there was anything new to show."""
-    record_statuses(build)
-    project, name, grace = build.project, build.monitor.name, timedelta(days=build.project.config.keep_days)
-    expire_replaced(project.ledger, name, build.now - grace)
+def finish(session: Session) -> None:
+    published = publish(session)
+    notify(session.view, session.commit)
+    project = session.view.project
+    if published or _is_behind(project.report_path, project.warehouse.path):
+        _refresh_report(session.view)
+
+
+def publish(session: Session) -> bool:
+    """Show what was committed to readers, all at once. Returns whether there was anything new to show."""
+    record_statuses(session)
+    view = session.view
+    project, name, grace = view.project, view.monitor.name, timedelta(days=view.project.config.keep_days)
+    expire_replaced(project.ledger, name, view.now - grace)
     published = project.warehouse.publish(name)
-    if not project.scratch and (others := collect_garbage(project.ledger, name, build.store, datetime.now(UTC), grace)):
-        build.tally.remarks.append(
-            f"{others:,} files in {build.store.root} belong to another project, or to a lost or newer ledger; "
-            "they are kept."
+    # Files are dated by the real clock.
+    if not project.scratch and (others := collect_garbage(project.ledger, name, view.store, datetime.now(UTC), grace)):
+        log.warning(
+            "%s: %s files in %s belong to another project, or to a lost or newer ledger; they are kept.",
+            name,
+            f"{others:,}",
+            view.store.root,
         )
     return published
 
 
-def finish(build: Build) -> None:
-    published = publish(build)
-    notify(build)
-    if published or _is_behind(build.project.report_path, build.project.warehouse.path):
-        _refresh_report(build)
+def record_statuses(session: Session) -> None:
+    current, stored = statuses(session.view.plan), session.view.state.statuses
+    changes = Changes().remove(Status, stored.keys() - {status.ordinal for status in current})
+    session.commit(changes.put(*(status for status in current if stored.get(status.ordinal) != status)))
 
 
 def _is_behind(page: Path, warehouse: Path) -> bool:
@@ -36,12 +53,14 @@ def _is_behind(page: Path, warehouse: Path) -> bool:
     return warehouse.exists() and not (page.exists() and page.stat().st_mtime_ns >= warehouse.stat().st_mtime_ns)
 
 
-def _refresh_report(build: Build) -> None:
+def _refresh_report(view: MonitorView) -> None:
     try:
         from oddlot.pipelines.report.writing import write_report
 
-        write_report(build.project, at_hand=build)
+        write_report(view.project, at_hand=view)
     except Exception as error:
-        build.tally.remarks.append(
-            f"The results are published, but the report could not be refreshed: {describe_failure(error)}"
+        log.warning(
+            "%s: The results are published, but the report could not be refreshed: %s",
+            view.monitor.name,
+            describe_failure(error),
         )

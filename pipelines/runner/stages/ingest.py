@@ -1,5 +1,6 @@
 """Bring the stored rows in line with the source."""
 
+import logging
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
@@ -7,7 +8,9 @@ from functools import partial
 
 from oddlot.pipelines.config.loading import suggest
 from oddlot.pipelines.planning.inputs import unassembled
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.results import IngestResult
+from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.steps.ingest.assemble import assemble
 from oddlot.pipelines.steps.ingest.fragments import Ingested, IngestTask, column_names, ingest
 from oddlot.pipelines.steps.ingest.partitioner import Partitioner
@@ -19,32 +22,39 @@ from oddlot.warehouse.storage import records
 from oddlot.warehouse.storage.ledger import Changes
 from oddlot.warehouse.storage.records import Replaced, Source, SourceFragment, StoredProfile
 
+log = logging.getLogger(__name__)
 FILES_PER_COMMIT = 500
 PARTITIONED = (records.Partition, StoredProfile, records.Validation, records.Check, records.Result, records.Episode)
 
 
-def ingest_source(build: Build, scope: range | None = None, *, force: bool = False) -> None:
+def ingest_source(session: Session, scope: range | None = None, *, force: bool = False) -> IngestResult:
     """Read what changed. A file must be read to learn its partitions, so `scope` narrows only databases and `force`."""
-    build.store.create()
-    _recut_if_layout_changed(build)
-    files = list_files(build, scope)
-    if not files and not build.state.sources:
-        raise OddlotError(f"No files match the source {build.monitor.source!r} (looked from {build.project.base}).")
-    _read(build, [file for file in files if is_unread(build, file) or (force and _touches(build, file, scope))])
+    session.view.store.create()
+    _recut_if_layout_changed(session)
+    files = list_files(session.view, scope)
+    if not files and not session.view.state.sources:
+        raise OddlotError(
+            f"No files match the source {session.view.monitor.source!r} (looked from {session.view.project.base})."
+        )
+    read = _read(
+        session,
+        [file for file in files if is_unread(session.view, file) or (force and _touches(session.view, file, scope))],
+    )
     listed, changes = {file.name for file in files}, Changes()
-    for source in build.state.sources.values():
+    for source in session.view.state.sources.values():
         if source.present != (source.name in listed):
             changes.put(replace(source, present=not source.present))
-    if isinstance(build.monitor.origin, Database) and scope is None and not build.errors:
-        changes.put(*build.state.changed_facts(read_whole=_database_identity(build)))
-    build.state.commit(changes)
-    assemble_partitions(build)
-    _refuse_unknown_columns(build)
+    if isinstance(session.view.monitor.origin, Database) and scope is None and not session.view.errors:
+        changes.put(*session.view.state.changed_facts(read_whole=_database_identity(session.view)))
+    session.commit(changes)
+    assembled = assemble_partitions(session)
+    _refuse_unknown_columns(session.view)
+    return read + assembled
 
 
-def list_files(build: Build, scope: range | None = None) -> list[SourceFile]:
-    monitor, project = build.monitor, build.project
-    since, until = _database_range(build, scope) if isinstance(monitor.origin, Database) else (None, None)
+def list_files(view: MonitorView, scope: range | None = None) -> list[SourceFile]:
+    monitor, project = view.monitor, view.project
+    since, until = _database_range(view, scope) if isinstance(monitor.origin, Database) else (None, None)
     files = list_source(
         monitor.origin,
         project.base,
@@ -57,105 +67,111 @@ def list_files(build: Build, scope: range | None = None) -> list[SourceFile]:
     return [file for file in files if file.name != project.config_path.name]
 
 
-def is_unread(build: Build, file: SourceFile) -> bool:
-    known = build.state.sources.get(file.name)
-    return known is None or known.stamp != _stamp(build, file)
+def is_unread(view: MonitorView, file: SourceFile) -> bool:
+    known = view.state.sources.get(file.name)
+    return known is None or known.stamp != _stamp(view, file)
 
 
-def assemble_partitions(build: Build) -> None:
-    tasks, changes = unassembled(build.monitor, build.state), Changes()
-    for partition, profile in build.run("profile", partial(assemble, build.store), tasks):
+def assemble_partitions(session: Session) -> IngestResult:
+    view, changes, changed, rejected = session.view, Changes(), set(), 0
+    tasks = unassembled(view.monitor, view.state)
+    for partition, profile in session.map("profile", partial(assemble, view.store), tasks):
         changes.put(partition, StoredProfile(partition.ordinal, profile.dump()))
-        if (old := build.state.partitions.get(partition.ordinal)) is None or old.fingerprint != partition.fingerprint:
-            build.tally.changed.add(partition.ordinal)
-        build.profiles[partition.ordinal] = profile
-        build.tally.rejected += partition.rejected
-    build.commit_inputs(changes)
+        if (old := view.state.partitions.get(partition.ordinal)) is None or old.fingerprint != partition.fingerprint:
+            changed.add(partition.ordinal)
+        rejected += partition.rejected
+    session.commit(changes)
+    return IngestResult(rejected=rejected, changed=frozenset(changed))
 
 
-def _refuse_unknown_columns(build: Build) -> None:
+def _refuse_unknown_columns(view: MonitorView) -> None:
     """A name that no file has ever had is a mistake in the config, not a fault of one partition."""
-    seen = sorted(set(_stored_columns(build)))
-    for setting, names in build.monitor.named_columns.items() if seen else ():
+    seen = sorted(set(_stored_columns(view)))
+    for setting, names in view.monitor.named_columns.items() if seen else ():
         for name in names:
             if name not in seen:
                 raise OddlotError(f"`{setting}` names {name!r}, and no file has that column.{suggest(name, seen)}")
 
 
-def _stored_columns(build: Build) -> list[str]:
-    layouts = dict.fromkeys(fragment.columns for fragment in build.state.fragments.values())
+def _stored_columns(view: MonitorView) -> list[str]:
+    layouts = dict.fromkeys(fragment.columns for fragment in view.state.fragments.values())
     return [name for described in layouts for name in kinds_in(described)]
 
 
-def _stamp(build: Build, file: SourceFile) -> str:
-    return f"{build.monitor.reading_digest} {file.stamp}"
+def _stamp(view: MonitorView, file: SourceFile) -> str:
+    return f"{view.monitor.reading_digest} {file.stamp}"
 
 
-def _touches(build: Build, file: SourceFile, scope: range | None) -> bool:
-    return scope is None or any(ordinal in scope for ordinal in build.state.sources[file.name].covers)
+def _touches(view: MonitorView, file: SourceFile, scope: range | None) -> bool:
+    return scope is None or any(ordinal in scope for ordinal in view.state.sources[file.name].covers)
 
 
-def _database_identity(build: Build) -> str:
-    return digest(build.monitor.reading_digest, build.monitor.start, repr(build.monitor.origin))
+def _database_identity(view: MonitorView) -> str:
+    return digest(view.monitor.reading_digest, view.monitor.start, repr(view.monitor.origin))
 
 
-def _database_range(build: Build, scope: range | None) -> tuple[datetime | None, datetime | None]:
+def _database_range(view: MonitorView, scope: range | None) -> tuple[datetime | None, datetime | None]:
     """Whole partitions: a backfill's and their history, else all of them once, and then the look-back."""
-    monitor, calendar = build.monitor, build.monitor.calendar
-    if history := build.plan.with_history(scope):
+    monitor, calendar = view.monitor, view.monitor.calendar
+    if history := view.plan.with_history(scope):
         return calendar.start(history.start), calendar.start(history.stop)
-    if build.state.fact("read_whole") == _database_identity(build) and (held := build.plan.within(None)):
+    if view.state.fact("read_whole") == _database_identity(view) and (held := view.plan.within(None)):
         return calendar.start(calendar.ordinal(calendar.start(held[-1]) - monitor.lookback)), None
     return (calendar.start(calendar.between(monitor.start, monitor.start)[0]) if monitor.start else None), None
 
 
-def _fragments_by_source(build: Build) -> dict[str, dict[int, SourceFragment]]:
+def _fragments_by_source(view: MonitorView) -> dict[str, dict[int, SourceFragment]]:
     fragments: dict[str, dict[int, SourceFragment]] = defaultdict(dict)
-    for fragment in build.state.fragments.values():
+    for fragment in view.state.fragments.values():
         fragments[fragment.source][fragment.ordinal] = fragment
     return fragments
 
 
-def _step(build: Build) -> partial[Ingested | OddlotError]:
-    return partial(ingest, build.store, _partitioner(build))
+def _step(view: MonitorView) -> partial[Ingested | OddlotError]:
+    return partial(ingest, view.store, _partitioner(view))
 
 
-def _partitioner(build: Build) -> Partitioner:
-    return Partitioner(build.monitor.calendar, build.monitor.read_options)
+def _partitioner(view: MonitorView) -> Partitioner:
+    return Partitioner(view.monitor.calendar, view.monitor.read_options)
 
 
-def _spellings(build: Build, files: list[SourceFile]) -> tuple[str, ...]:
+def _spellings(session: Session, files: list[SourceFile]) -> tuple[str, ...]:
     """The config's spelling of each column, else the stored rows', else the first file's."""
-    names = _stored_columns(build)
+    names = _stored_columns(session.view)
     if not names and len(files) > 1:
-        (names,) = build.workers.map(partial(column_names, _partitioner(build)), files[:1])
-    return tuple({name.casefold(): name for name in [*names, *build.monitor.read_options.named]}.values())
+        (names,) = session.workers.map(partial(column_names, _partitioner(session.view)), files[:1])
+    return tuple({name.casefold(): name for name in [*names, *session.view.monitor.read_options.named]}.values())
 
 
-def _read(build: Build, files: list[SourceFile]) -> None:
-    fragments, known, changes = _fragments_by_source(build), build.state.sources, Changes()
-    spellings = _spellings(build, files)
-    tasks = [IngestTask(f.name, _stamp(build, f), (f,), known.get(f.name), fragments[f.name], spellings) for f in files]
-    for number, (task, outcome) in enumerate(zip(tasks, build.run("ingest", _step(build), tasks), strict=True), 1):
+def _read(session: Session, files: list[SourceFile]) -> IngestResult:
+    fragments, known, changes = _fragments_by_source(session.view), session.view.state.sources, Changes()
+    spellings, read = _spellings(session, files), IngestResult()
+    tasks = [
+        IngestTask(f.name, _stamp(session.view, f), (f,), known.get(f.name), fragments[f.name], spellings)
+        for f in files
+    ]
+    for number, (task, outcome) in enumerate(
+        zip(tasks, session.map("ingest", _step(session.view), tasks), strict=True), 1
+    ):
         if isinstance(outcome, Ingested):
-            _accept(build, task, outcome, changes)
+            _accept(session.view, task, outcome, changes)
+            read += IngestResult(files=1, rows=outcome.source.rows, rejected=outcome.source.rejected)
         elif isinstance(outcome, FileNotReady):
-            build.tally.remarks.append(str(outcome))
+            log.warning("%s: %s", session.view.monitor.name, outcome)
         else:
             failed = replace(task.previous or Source(task.name, "", True), stamp="", error=str(outcome))
-            changes.put(*[failed] * (failed != task.previous))
+            if failed != task.previous:
+                changes.put(failed)
         if number % FILES_PER_COMMIT == 0 or number == len(tasks):
-            build.state.commit(changes)
+            session.commit(changes)
             changes = Changes()
+    return read
 
 
-def _accept(build: Build, task: IngestTask, ingested: Ingested, changes: Changes) -> None:
+def _accept(view: MonitorView, task: IngestTask, ingested: Ingested, changes: Changes) -> None:
     source, fragments = ingested.source, ingested.fragments
-    build.tally.files += 1
-    build.tally.rows += source.rows
-    build.tally.rejected += source.rejected
     held_one = task.previous.covers if task.previous and len(task.previous.covers) == 1 else []
-    if not (source.rows or source.rejected or isinstance(build.monitor.origin, Database)):
+    if not (source.rows or source.rejected or isinstance(view.monitor.origin, Database)):
         fragments = [
             replace(task.previous_fragments[ordinal], file=None, rows=0, fingerprint="") for ordinal in held_one
         ]
@@ -165,18 +181,18 @@ def _accept(build: Build, task: IngestTask, ingested: Ingested, changes: Changes
         if old != fragment:
             changes.put(fragment)
         if old and old.file and old.fingerprint != fragment.fingerprint:
-            changes.put(Replaced(old.file, old.source, old.columns, build.now))
+            changes.put(Replaced(old.file, old.source, old.columns, view.now))
 
 
-def _recut_if_layout_changed(build: Build) -> None:
+def _recut_if_layout_changed(session: Session) -> None:
     """New partitions, keys or times are cut from the stored rows, as their source may be long gone."""
-    state = build.state
-    changes = Changes().put(*state.changed_facts(layout=build.monitor.layout_digest))
+    state = session.view.state
+    changes = Changes().put(*state.changed_facts(layout=session.view.monitor.layout_digest))
     if not changes.kinds:
         return
-    stored = _fragments_by_source(build)
-    tasks = [IngestTask(name, "", _as_source_files(build, fragments)) for name, fragments in stored.items()]
-    for task, outcome in zip(tasks, build.run("recut", _step(build), tasks), strict=True):
+    stored = _fragments_by_source(session.view)
+    tasks = [IngestTask(name, "", _as_source_files(session.view, fragments)) for name, fragments in stored.items()]
+    for task, outcome in zip(tasks, session.map("recut", _step(session.view), tasks), strict=True):
         if isinstance(outcome, OddlotError) or outcome.source.rejected:
             cause = outcome if isinstance(outcome, OddlotError) else f"{outcome.source.rejected:,} rows would be lost"
             raise OddlotError(
@@ -189,10 +205,10 @@ def _recut_if_layout_changed(build: Build) -> None:
     changes.remove(SourceFragment, state.fragments)
     for kind in (*PARTITIONED, records.Status, records.Reported):
         changes.remove(kind, {*state.partitions, *state.statuses})
-    build.commit_inputs(changes)
+    session.commit(changes)
 
 
-def _as_source_files(build: Build, fragments: dict[int, SourceFragment]) -> tuple[SourceFile, ...]:
-    urls = [build.store.url(fragment.file) for _, fragment in sorted(fragments.items()) if fragment.file]
-    find = partial(list_source, base=build.project.base, options=build.monitor.read_options)
-    return tuple(find(url, s3_endpoint=build.project.config.s3_endpoint)[0] for url in urls)
+def _as_source_files(view: MonitorView, fragments: dict[int, SourceFragment]) -> tuple[SourceFile, ...]:
+    urls = [view.store.url(fragment.file) for _, fragment in sorted(fragments.items()) if fragment.file]
+    find = partial(list_source, base=view.project.base, options=view.monitor.read_options)
+    return tuple(find(url, s3_endpoint=view.project.config.s3_endpoint)[0] for url in urls)

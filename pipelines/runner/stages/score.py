@@ -5,8 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+import pyarrow as pa
+
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.results import ScoreResult
+from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.steps.incidents.episodes import Grouping
 from oddlot.pipelines.steps.score.verdict_changes import verdict_changes
 from oddlot.pipelines.steps.score.verdicts import Scored, ScoreTask, Scoring, score
@@ -17,36 +21,46 @@ from oddlot.warehouse.storage.records import Episode, Partition, Result, ScoreSl
 RESULTS_PER_COMMIT = 500
 
 
-def score_partitions(build: Build, stale: Mapping[int, ModelPlan]) -> None:
-    plan, changes, tasks = build.plan, Changes(), []
+def score_partitions(session: Session, stale: Mapping[int, ModelPlan], failures: Mapping[str, str]) -> ScoreResult:
+    """`failures` says, by id, why a fit or a model could not be made."""
+    view, tasks, blocked = session.view, [], []
     for ordinal, model_plan in stale.items():
-        partition, previous = plan.filled[ordinal], build.state.results.get(ordinal)
-        inputs = plan.score_inputs(ordinal, model_plan)
-        blank = Result(ordinal, partition.partition_key, inputs, partition.fingerprint, model_plan.model_id, build.now)
-        model = build.state.models.get(model_plan.model_id)
-        kinds = json.loads(model.columns) if model else {}
-        if model and not (problem := _mismatch(partition, kinds)):
-            tasks.append(ScoreTask(plan.part(ordinal), model.file, kinds, blank, previous))
+        task = _task(view, ordinal, model_plan, failures)
+        if isinstance(task, ScoreTask):
+            tasks.append(task)
         else:
-            failure = build.failures.get(model_plan.fit_id) or build.failures.get(model_plan.model_id)
-            problem = problem if model else f"no model could be made: {failure}"
-            _withdraw(build, ordinal, changes)
-            changes.put(replace(blank, problem=problem))
-    for ordinal in plan.orphaned_scores():
-        _withdraw(build, ordinal, changes)
-    for number, scored in enumerate(build.run("score", partial(score, _scoring(build)), tasks), 1):
-        _accept(build, scored, changes)
+            blocked.append(task)
+    changes = Changes()
+    withdrawn = [*(result.ordinal for result in blocked), *view.plan.orphaned_scores()]
+    changed = sum(_withdraw(session, ordinal, changes) for ordinal in withdrawn)
+    changes.put(*blocked)
+    for number, scored in enumerate(session.map("score", partial(score, _scoring(view)), tasks), 1):
+        changed += _accept(scored, changes)
         if number % RESULTS_PER_COMMIT == 0:
-            build.state.commit(changes)
+            session.commit(changes)
             changes = Changes()
-    build.state.commit(changes)
+    session.commit(changes)
+    return ScoreResult([task.blank.ordinal for task in tasks], [result.ordinal for result in blocked], changed)
 
 
-def _scoring(build: Build) -> Scoring:
-    monitor, memory = build.monitor, build.monitor.detector.memory
+def _task(view: MonitorView, ordinal: int, planned: ModelPlan, failures: Mapping[str, str]) -> ScoreTask | Result:
+    """The task that scores a partition, or the result that says why none can."""
+    partition, inputs = view.plan.filled[ordinal], view.plan.score_inputs(ordinal, planned)
+    blank = Result(ordinal, partition.partition_key, inputs, partition.fingerprint, planned.model_id, view.now)
+    if (model := view.state.models.get(planned.model_id)) is None:
+        failure = failures.get(planned.fit_id) or failures.get(planned.model_id)
+        return replace(blank, problem=f"no model could be made: {failure}")
+    kinds = json.loads(model.columns)
+    if problem := _mismatch(partition, kinds):
+        return replace(blank, problem=problem)
+    return ScoreTask(view.plan.part(ordinal), model.file, kinds, blank, view.state.results.get(ordinal))
+
+
+def _scoring(view: MonitorView) -> Scoring:
+    monitor, memory = view.monitor, view.monitor.detector.memory
     columns = tuple(dict.fromkeys([*monitor.segment, *memory.entity]))
     grouping = Grouping(columns, monitor.calendar.length, memory.rows + 1)
-    return Scoring(build.store, memory, grouping, monitor.alert_on, monitor.label)
+    return Scoring(view.store, memory, grouping, monitor.alert_on, monitor.label)
 
 
 def _mismatch(partition: Partition, kinds: Mapping[str, str]) -> str | None:
@@ -59,20 +73,26 @@ def _mismatch(partition: Partition, kinds: Mapping[str, str]) -> str | None:
     return None
 
 
-def _accept(build: Build, scored: Scored, changes: Changes) -> None:
+def _accept(scored: Scored, changes: Changes) -> int:
+    """Returns how many verdicts changed."""
     changes.remove(Episode, [scored.result.ordinal]).put(scored.result, *scored.episodes)
     changes.remove(ScoreSlice, [scored.result.ordinal]).put_table(ScoreSlice, scored.slices)
-    build.tally.scored.append(scored.result.ordinal)
-    if scored.verdict_changes is not None:
-        changes.put_table(VerdictChange, scored.verdict_changes)
-        build.tally.verdict_changes += len(scored.verdict_changes)
+    return _record_verdict_changes(scored.verdict_changes, changes)
 
 
-def _withdraw(build: Build, ordinal: int, changes: Changes) -> None:
-    if old := build.state.results.get(ordinal):
-        changes.remove(Result, [ordinal]).remove(Episode, [ordinal]).remove(ScoreSlice, [ordinal])
-        nothing = replace(old, scores_file=None, anomalies_file=None, model_id="", scored_at=build.now)
-        (changed,) = build.workers.map(partial(verdict_changes, build.store, old), [nothing])
-        if changed is not None:
-            changes.put_table(VerdictChange, changed)
-            build.tally.verdict_changes += len(changed)
+def _withdraw(session: Session, ordinal: int, changes: Changes) -> int:
+    """Returns how many verdicts changed."""
+    view = session.view
+    if (old := view.state.results.get(ordinal)) is None:
+        return 0
+    changes.remove(Result, [ordinal]).remove(Episode, [ordinal]).remove(ScoreSlice, [ordinal])
+    nothing = replace(old, scores_file=None, anomalies_file=None, model_id="", scored_at=view.now)
+    (changed,) = session.workers.map(partial(verdict_changes, view.store, old), [nothing])
+    return _record_verdict_changes(changed, changes)
+
+
+def _record_verdict_changes(changed: pa.Table | None, changes: Changes) -> int:
+    if changed is None:
+        return 0
+    changes.put_table(VerdictChange, changed)
+    return len(changed)

@@ -11,8 +11,10 @@ from oddlot.detectors.core.base import Model
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.thresholds.epsilon import Totals, ValidationScores
 from oddlot.pipelines.planning.plan import ModelPlan
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.model_batches import Reading, model_batches, reading_of
-from oddlot.pipelines.runner.session import Build
+from oddlot.pipelines.runner.results import ModelsResult
+from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.steps.partition_input import PartitionInput, only
 from oddlot.pipelines.steps.tune import Candidate, score_validation_rows, tune
 from oddlot.warehouse.storage.ledger import Changes
@@ -21,45 +23,45 @@ from oddlot.warehouse.storage.records import Lineage, Parameter, StoredFit, Stor
 MODELS_PER_COMMIT = 200
 
 
-def tune_models(build: Build, wanted: Iterable[ModelPlan], *, force: bool = False) -> None:
-    state, changes, done = build.state, Changes(), 0
-    plans = {plan.model_id: plan for plan in wanted if force or plan.model_id not in state.models}
-    due = [plan for plan in plans.values() if plan.fit_id in state.fits and plan.model_id not in build.failures]
+def tune_models(session: Session, wanted: Iterable[ModelPlan], *, force: bool = False) -> ModelsResult:
+    view, changes, failures, done = session.view, Changes(), {}, 0
+    plans = {plan.model_id: plan for plan in wanted if force or plan.model_id not in view.state.models}
+    due = [plan for plan in plans.values() if plan.fit_id in view.state.fits]
     for batch in model_batches(due):
-        evidence = _gather_evidence(build, batch)
-        tasks = [(state.fits[plan.fit_id].file, evidence[plan.model_id]) for plan in batch]
-        for plan, outcome in zip(
-            batch, build.workers.map(partial(tune, build.store, build.monitor.policy), tasks), strict=True
-        ):
+        scores = _validation_scores(session, batch)
+        tasks = [(view.state.fits[plan.fit_id].file, scores[plan.model_id]) for plan in batch]
+        outcomes = session.workers.map(partial(tune, view.store, view.monitor.policy), tasks)
+        for plan, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, DetectorError):
-                build.failures[plan.model_id] = str(outcome)
+                failures[plan.model_id] = str(outcome)
             else:
-                _record(build, plan, state.fits[plan.fit_id], *outcome, changes)
+                _record(view, plan, view.state.fits[plan.fit_id], *outcome, changes)
         done += len(batch)
-        build.progress("tune", done, len(due))
+        session.progress("tune", done, len(due))
         if done == len(due) or len(changes.written.get(StoredModel, ())) >= MODELS_PER_COMMIT:
-            state.commit(changes)
+            session.commit(changes)
             changes = Changes()
+    return ModelsResult(len(due) - len(failures), failures)
 
 
-def _gather_evidence(build: Build, batch: list[ModelPlan]) -> dict[str, list[ValidationScores]]:
+def _validation_scores(session: Session, batch: list[ModelPlan]) -> dict[str, list[ValidationScores]]:
     tasks: dict[Reading, tuple[PartitionInput, dict[str, Candidate]]] = {}
     for plan in batch:
         rows, anomalies = sum(part.rows for part in plan.validate), sum(part.anomalies for part in plan.validate)
-        totals = Totals(rows, anomalies, build.monitor.policy.alert_rate)
-        candidate = Candidate(build.state.fits[plan.fit_id].file, plan.kinds, totals)
+        totals = Totals(rows, anomalies, session.view.monitor.policy.alert_rate)
+        candidate = Candidate(session.view.state.fits[plan.fit_id].file, plan.kinds, totals)
         for part in plan.validate:
             tasks.setdefault(reading_of(part), (part, {}))[1][plan.model_id] = candidate
-    evidence = defaultdict(list)
-    step = partial(score_validation_rows, build.store, build.monitor.detector.memory)
-    for gathered in build.workers.map(step, [tasks[reading] for reading in sorted(tasks)]):
-        for model_id, part_evidence in gathered.items():
-            evidence[model_id].append(part_evidence)
-    return evidence
+    scores = defaultdict(list)
+    step = partial(score_validation_rows, session.view.store, session.view.monitor.detector.memory)
+    for gathered in session.workers.map(step, [tasks[reading] for reading in sorted(tasks)]):
+        for model_id, part_scores in gathered.items():
+            scores[model_id].append(part_scores)
+    return scores
 
 
-def _record(build: Build, plan: ModelPlan, fitted: StoredFit, model: Model, file: str, changes: Changes) -> None:
-    tuning, monitor = model.tuning, build.monitor
+def _record(view: MonitorView, plan: ModelPlan, fitted: StoredFit, model: Model, file: str, changes: Changes) -> None:
+    tuning, monitor = model.tuning, view.monitor
     assert tuning is not None
     changes.put(
         StoredModel(
@@ -85,7 +87,7 @@ def _record(build: Build, plan: ModelPlan, fitted: StoredFit, model: Model, file
             columns=json.dumps(only(plan.kinds, model.columns)),
             left_out=json.dumps(dict(model.left_out)),
             file=file,
-            created_at=build.now,
+            created_at=view.now,
         )
     )
     for role, parts in (("train", plan.train), ("validate", plan.validate)):
@@ -96,4 +98,3 @@ def _record(build: Build, plan: ModelPlan, fitted: StoredFit, model: Model, file
             )
     parameters = model.parameters()
     changes.put_table(Parameter, parameters.append_column("model_id", pa.repeat(plan.model_id, len(parameters))))
-    build.tally.tuned += 1

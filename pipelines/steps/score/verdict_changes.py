@@ -23,7 +23,7 @@ def verdict_changes(store: Store, old: Result, new: Result) -> pa.Table | None:
     after = _verdicts(store, new, differing).rename_columns(["row_key", "new_score", "is_anomaly"])
     changes = before.drop_null().join(after, "row_key").join(was.rename_columns(["row_key", "old_reason"]), "row_key")
     constants = {
-        "change_id": f"{new.partition_key} {new.scored_at.isoformat()}",
+        "change_id": f"{new.partition_key} {new.scored_at.isoformat()} {old.inputs} {new.inputs}",
         "partition_key": new.partition_key,
         "old_model_id": old.model_id,
         "new_model_id": new.model_id,

@@ -89,14 +89,14 @@ def _judge(
     explained = np.flatnonzero(is_anomaly | unscored)
     for start in range(0, len(explained), EXPLAINED_AT_ONCE):
         rows = explained[start : start + EXPLAINED_AT_ONCE]
-        for row, account in zip(rows.tolist(), model.explain_batch(batch, rows), strict=True):
+        for row, explanation in zip(rows.tolist(), model.explain_batch(batch, rows), strict=True):
             if unscored[row]:
-                notes[row] = account.reason
-            elif rules and is_silenced(account, rules):
+                notes[row] = explanation.reason
+            elif rules and is_silenced(explanation, rules):
                 notes[row], is_anomaly[row] = SILENCED, False
             else:
-                reasons.append(account.reason)
-                features.append(account.contributions[0].feature if account.contributions else None)
+                reasons.append(explanation.reason)
+                features.append(explanation.contributions[0].feature if explanation.contributions else None)
     mask = unscored if unscored.any() else None
     verdicts = {
         "partition_key": col.constant(result.partition_key, len(table)),
@@ -126,9 +126,9 @@ def _sparse_text(texts: Mapping[int, str], rows: int) -> pa.Array:
     return pa.DictionaryArray.from_arrays(indices, pa.array(list(texts.values()), pa.string()), safe=False)
 
 
-def is_silenced(account: Explanation, rules: Mapping[str, AlertRule]) -> bool:
+def is_silenced(explanation: Explanation, rules: Mapping[str, AlertRule]) -> bool:
     """True when every feature that the reason names changed in a way that its rule does not admit."""
-    named = [part for part in account.contributions if part.named]
+    named = [part for part in explanation.contributions if part.named]
     return bool(named) and all(
         part.feature in rules
         and isinstance(part.value, int | float)

@@ -1,9 +1,6 @@
-"""The Great Expectations suite over many partitions' statistics. This module imports little, so it can run alone."""
+"""The Great Expectations suite over many partitions' statistics."""
 
-import gc
-import json
 import os
-import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -36,7 +33,7 @@ def run_suite(table: pa.Table, expectations: Sequence[Any], result_format: objec
     return list(batch.validate(suite, result_format=result_format).results)
 
 
-def out_of_bounds(statistics: dict[str, list[float]]) -> list[int]:
+def out_of_bounds(statistics: dict[str, Any]) -> list[int]:
     """The positions at which `observed` is not between `low` and `high`."""
     at_least = load_great_expectations().expectations.ExpectColumnPairValuesAToBeGreaterThanB
     pairs = [("observed", "low"), ("high", "observed")]
@@ -44,18 +41,3 @@ def out_of_bounds(statistics: dict[str, list[float]]) -> list[int]:
     detail = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
     results = run_suite(pa.table(statistics), suite, detail)
     return [int(position) for result in results for position in result.result["unexpected_index_list"]]
-
-
-def serve() -> None:
-    """Answer a line of JSON with a line of JSON, until the input ends."""
-    gc.disable()
-    answers, sys.stdout = sys.stdout, sys.stderr
-    out_of_bounds({"observed": [0.0], "low": [0.0], "high": [0.0]})
-    gc.freeze()
-    gc.enable()
-    for line in sys.stdin:
-        print(json.dumps(out_of_bounds(json.loads(line))), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    serve()

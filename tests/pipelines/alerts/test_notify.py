@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from oddlot.pipelines.alerts.notify import notify
+from support.logs import remarks
 from support.projects import day_rows, key, with_values
 
 
@@ -32,9 +33,9 @@ def hook(monkeypatch):
 
 def tick(site, *dates):
     site.build(*dates)
-    with site.open() as build:
-        notify(build)
-    return build.tally.remarks
+    with site.open() as session, remarks() as said:
+        notify(session.view, session.commit)
+    return said
 
 
 def land_incident(site, day, rows=slice(50, 55), value=30):

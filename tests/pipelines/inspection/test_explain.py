@@ -8,7 +8,7 @@ from oddlot.pipelines.cli.commands.label import label
 from oddlot.warehouse.errors import OddlotError
 from support.commands import invoke
 from support.projects import Site, day_rows, key, with_values
-from support.reports import SPIKE, close_up, incident_site, section_of, spiked_site
+from support.reports import SPIKE, detail, incident_site, section_of, spiked_site
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_a_flagged_row_has_the_warehouses_verdict_and_the_reports_account(spiked
     assert [(x["score"], x["threshold"], x["model_id"], x["incident_id"], x["reason"])] == stored
     assert (x["verdict"], x["feature"], x["value"], x["share"] + y["share"]) == ("anomalous", "x", 40, pytest.approx(1))
     lines = [line.split() for line in printed(spiked, SPIKE).splitlines()]
-    for feature, value, usual, *_ in close_up(section_of(spiked), SPIKE)["features"]:
+    for feature, value, usual, *_ in detail(section_of(spiked), SPIKE)["features"]:
         assert [feature, value, *usual.split()] in [line[:5] for line in lines]
 
 

@@ -12,7 +12,7 @@ import yaml
 from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.orchestration.command_line import bring_up_to_date
 from oddlot.pipelines.orchestration.graph import ASSETS
-from oddlot.pipelines.runner.run import open_build
+from oddlot.pipelines.runner.session import open_session
 from support.browser import chromium
 from support.daemon import eventually, running_daemon
 from support.projects import SETTINGS, Site, day_rows, key
@@ -57,8 +57,8 @@ def shop(tmp_path_factory):
     for name in BACKFILLED:
         shop.deliver(name, [0, 9])
         project = open_project(shop.config)
-        with open_build(project, project.monitor(name)) as build:
-            bring_up_to_date(build)
+        with open_session(project, project.monitor(name)) as session:
+            bring_up_to_date(session)
     with (shop.home / "dagster" / "dagster.yaml").open("a") as settings:
         settings.write("run_queue: {dequeue_interval_seconds: 1}\n")
     (broken := shop.folder / "landing" / "broken-0.parquet").write_bytes(b"PAR1 is all that it has of Parquet PAR1")

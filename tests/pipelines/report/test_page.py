@@ -9,7 +9,7 @@ import yaml
 
 from oddlot.pipelines.cli.commands.label import label
 from oddlot.pipelines.config.project import open_project
-from oddlot.pipelines.runner.run import open_build
+from oddlot.pipelines.runner.session import open_session
 from oddlot.pipelines.runner.stages.finish import finish
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from support.browser import LAPTOP, PHONE, chromium, visit
@@ -107,9 +107,9 @@ def test_each_of_several_monitors_has_its_state_and_panels(browser, tmp_path):
     monitors = {"m": site.settings, "young": site.settings | {"train": 50}, "unbuilt": site.settings}
     site.config.write_text(yaml.safe_dump({"monitors": monitors}, sort_keys=False))
     project = open_project(site.config)
-    with open_build(project, project.monitor("young")) as build:
-        ingest_source(build)
-        finish(build)
+    with open_session(project, project.monitor("young")) as session:
+        ingest_source(session)
+        finish(session)
     with quiet_page(browser, site.home / "report.html") as page:
         first, *others = page.locator(".monitor .badge").all_inner_texts()
         assert first.startswith("Recent incident") and others == ["Warming up", "Not built yet"]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from oddlot.pipelines.cli.commands.label import label
-from oddlot.pipelines.report import anomaly_details as close_ups
+from oddlot.pipelines.report import anomaly_details
 from support.commands import invoke
 from support.projects import Site, day_rows, key, with_values
-from support.reports import LESSER_SPIKE, SPIKE, close_up, incident_site, layer, page_of, section_of, spiked_site
+from support.reports import LESSER_SPIKE, SPIKE, detail, incident_site, layer, page_of, section_of, spiked_site
 
 
 def titles(site):
@@ -42,10 +42,10 @@ def test_the_calendar_and_the_state_name_each_kind_of_trouble(tmp_path):
 
 def test_a_label_shows_at_once_and_makes_later_partitions_stale(tmp_path):
     site = spiked_site(tmp_path)
-    assert close_up(section_of(site), SPIKE)["label"] is None
+    assert detail(section_of(site), SPIKE)["label"] is None
     invoke(label, "normal", "--row", SPIKE, "--row", "5000000", "--config", site.config)
     section = section_of(site)
-    assert close_up(section, SPIKE)["label"] is False
+    assert detail(section, SPIKE)["label"] is False
     assert len(layer(section.timeline, "dismissed")["x"]) == 2
     assert cells(section)[key(8)] == "stale or pending"
 
@@ -71,17 +71,17 @@ def test_the_timeline_marks_retrains_and_crossings_on_the_monitors_clock(tmp_pat
     assert shown(layer(timeline, "over")["left"]) == ["08 12:00", "09 06:00"]
 
 
-def test_a_close_up_gives_the_usual_range_and_the_rows_around(tmp_path):
+def test_a_detail_gives_the_usual_range_and_the_rows_around(tmp_path):
     site = spiked_site(tmp_path)
-    told = close_up(section_of(site), SPIKE)
-    (feature, value, usual, share, position), _ = told["features"]
+    explained = detail(section_of(site), SPIKE)
+    (feature, value, usual, share, position), _ = explained["features"]
     training = np.array(site.column(f"SELECT x FROM raw WHERE partition_key BETWEEN '{key(1)}' AND '{key(4)}'"))
     low, high = training.mean() + np.array([-2, 2]) * training.std()
     assert (feature, value) == ("x", "40") and share > 0.99
     assert [float(end) for end in usual.split(" to ")] == pytest.approx([low, high], abs=0.01)
     assert position == pytest.approx((40 - low) / (high - low), abs=0.05)
     around = site.column("SELECT x FROM raw WHERE id BETWEEN 7000076 AND 7000124 ORDER BY id")
-    assert told["around"]["values"] == pytest.approx(around, abs=1e-3)
+    assert explained["around"]["values"] == pytest.approx(around, abs=1e-3)
 
 
 def test_the_rows_around_are_of_the_same_segment_and_follow_late_data(tmp_path):
@@ -95,10 +95,10 @@ def test_the_rows_around_are_of_the_same_segment_and_follow_late_data(tmp_path):
     for day in range(7):
         land(day)
     site.build()
-    assert len(close_up(section_of(site), "6000198")["around"]["values"]) == 25
+    assert len(detail(section_of(site), "6000198")["around"]["values"]) == 25
     land(7)
     site.build()
-    values = close_up(section_of(site), "6000198")["around"]["values"]
+    values = detail(section_of(site), "6000198")["around"]["values"]
     assert len(values) == 49 and max(values) == values[24] < 60
 
 
@@ -108,7 +108,7 @@ def test_a_window_shades_the_stretch_that_was_odd(tmp_path):
     site.build()
     section = section_of(site)
     (incident,) = section.incidents
-    around = close_up(section, section.anomalies[incident.peak].key)["around"]
+    around = detail(section, section.anomalies[incident.peak].key)["around"]
     first, last = around["span"]
     inside = [value for time, value in zip(around["times"], around["values"], strict=True) if first <= time <= last]
     assert inside.count(30) == 10 and len(inside) <= 20
@@ -122,26 +122,26 @@ def test_a_flood_neither_hides_other_days_nor_goes_unmentioned(tmp_path):
     assert {SPIKE, LESSER_SPIKE, "9002999"} <= {anomaly.key for anomaly in section.anomalies}
     assert f"Showing only the top {len(section.anomalies)} of 3,002" in page_of(site).read_text()
     assert len(section.anomalies) <= 600
-    assert len(close_up(section, section.anomalies[section.incidents[0].peak].key)["around"]["values"]) <= 300
+    assert len(detail(section, section.anomalies[section.incidents[0].peak].key)["around"]["values"]) <= 300
 
 
 def test_what_one_refresh_cannot_afford_the_next_makes(tmp_path, monkeypatch):
     site = spiked_site(tmp_path)
-    monkeypatch.setattr(close_ups, "ROW_BUDGET", 1)
-    made = [sum(bool(anomaly.close_up) for anomaly in section_of(site).anomalies) for _ in range(2)]
+    monkeypatch.setattr(anomaly_details, "ROW_BUDGET", 1)
+    made = [sum(bool(anomaly.detail) for anomaly in section_of(site).anomalies) for _ in range(2)]
     assert made == [1, 2]
 
 
-def test_the_newest_model_is_portrayed_with_its_transforms_and_categories(tmp_path):
+def test_the_newest_model_is_shown_with_its_transforms_and_categories(tmp_path):
     site = Site(tmp_path, transform={"x": "log"})
     for day in range(8):
         skewed = np.exp(np.random.default_rng(day).normal(size=(2, 200)))
         site.land(f"{day}.parquet", day_rows(day, x=skewed[0], y=skewed[1], kind=["a", "a", "a", "b"] * 50))
     site.build()
-    trust = section_of(site).trust
-    y, x = trust.portrait["numeric"]
+    model_section = section_of(site).model_section
+    y, x = model_section.diagnostics["numeric"]
     assert (y["feature"], y["after"], y["hint"][:19]) == ("y", None, "Skewed to the right")
     assert (x["transform"], x["hint"]) == ("log(x)", None)
-    assert trust.portrait["categories"][0]["shares"] == [["a", 0.75], ["b", 0.25]]
-    assert layer(trust.drift["x"], "centre")["y"] == pytest.approx([1, 1], abs=0.15)
-    assert trust.lineage["partition_key"].to_pylist() == [key(day) for day in range(1, 7)]
+    assert model_section.diagnostics["categories"][0]["shares"] == [["a", 0.75], ["b", 0.25]]
+    assert layer(model_section.drift["x"], "centre")["y"] == pytest.approx([1, 1], abs=0.15)
+    assert model_section.lineage["partition_key"].to_pylist() == [key(day) for day in range(1, 7)]

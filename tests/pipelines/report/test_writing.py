@@ -8,6 +8,7 @@ from oddlot.pipelines.cli.commands.report import report
 from oddlot.pipelines.runner.stages.finish import finish
 from oddlot.warehouse.errors import OddlotError
 from support.commands import invoke
+from support.logs import remarks
 from support.projects import Site, day_rows
 from support.reports import SPIKE, page_of, section_of, spiked_site
 
@@ -18,9 +19,9 @@ def site(tmp_path):
 
 
 def end_a_run(site):
-    with site.open() as build:
-        finish(build)
-    return build.tally.remarks
+    with site.open() as session, remarks() as said:
+        finish(session)
+    return said
 
 
 def test_a_run_writes_the_page_only_when_it_is_absent_or_behind(site):
@@ -37,7 +38,9 @@ def test_a_run_writes_the_page_only_when_it_is_absent_or_behind(site):
 def test_a_page_that_cannot_be_written_is_a_remark(site):
     (site.home / "report.html").mkdir()
     site.land_days([9])
-    (remark,) = site.run().remarks
+    with remarks() as said:
+        site.run()
+    (remark,) = said
     assert "the report could not be refreshed" in remark
     assert site.value("SELECT count(*) FROM scores") == 800
     assert not list(site.home.glob("*.draft"))
@@ -47,8 +50,8 @@ def test_a_refresh_reads_no_bulk_file_twice(site):
     first = section_of(site)
     shutil.rmtree(site.home / "files")
     again = section_of(site)
-    assert all(anomaly.close_up for anomaly in first.anomalies)
-    assert (again.anomalies, again.trust.portrait) == (first.anomalies, first.trust.portrait)
+    assert all(anomaly.detail for anomaly in first.anomalies)
+    assert (again.anomalies, again.model_section.diagnostics) == (first.anomalies, first.model_section.diagnostics)
 
 
 def test_a_damaged_memo_is_made_again(site):

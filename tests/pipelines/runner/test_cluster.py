@@ -47,11 +47,10 @@ def closed_port():
 
 
 def build_with(site, on_progress):
-    with site.open() as build:
-        build.progress = on_progress
-        ingest_source(build)
-        compute(build, None)
-        finishing.publish(build)
+    with site.open() as session:
+        session.progress = on_progress
+        compute(session, None, ingest_source(session))
+        finishing.publish(session)
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +101,7 @@ def remote(tmp_path_factory, cluster, endpoint):
         for name in ("read", "batches"):
             patch.setattr(Store, name, lambda _, file, *columns: site.read_here.append(file))
         # The report is a reader like any analyst, and looks at the rows around a few anomalies.
-        patch.setattr(finishing, "_refresh_report", lambda build: None)
+        patch.setattr(finishing, "_refresh_report", lambda view: None)
         site.run()
     return site
 
@@ -145,7 +144,7 @@ def test_an_unreachable_store_is_a_clear_error_and_loses_nothing(remote, local_r
     assert failed.returncode == 1
     assert f"The storage at {reachable['storage']}/m cannot be used" in " ".join(failed.stderr.split())
     assert not any(text in failed.stderr for text in ("Traceback", KEY, SECRET))
-    assert remote.build().files == 0
+    assert remote.build().ingested.files == 0
     assert remote.results() == local_results
 
 
@@ -174,7 +173,7 @@ def test_what_comes_back_is_far_smaller_than_the_rows(tmp_path, cluster, monkeyp
     monkeypatch.setattr(dask_path.Cluster, "map", measured)
     for count in (10_000, 100_000):
         site = Site(tmp_path / str(count), {"scheduler": cluster.address}).land_days(7, count=count)
-        assert len(site.build().scored) == 1
+        assert len(site.build().scores.scored) == 1
     one_column = 100_000 * 8
     assert largest[100_000] < min(3 * largest[10_000], one_column / 4)
 
@@ -202,7 +201,7 @@ def test_a_cluster_that_loses_its_last_worker_is_reported_and_the_next_run_resum
         build_with(site, lambda step, *_: step == "fit" and [worker.kill() for worker in cluster.workers])
     site.top = {}
     site.configure()
-    assert site.build().files == 0
+    assert site.build().ingested.files == 0
     assert site.results() == local_results
 
 

@@ -9,26 +9,26 @@ from support.projects import Site, day_rows, key, with_values
 
 
 def days(site, ordinals):
-    with site.open() as build:
-        return [build.monitor.calendar.key(ordinal) for ordinal in ordinals]
+    with site.open() as session:
+        return [session.view.monitor.calendar.key(ordinal) for ordinal in ordinals]
 
 
 def test_a_correction_redoes_what_used_it_and_nothing_else(site):
     site.configure(train=28, validate=7)
     site.land_days(41, count=40).build()
     site.land("003.parquet", day_rows(3, count=40, seed=1))
-    tally = site.build()
-    assert days(site, tally.validated) == [key(day) for day in range(3, 32)]
-    assert days(site, tally.scored) == [key(day) for day in range(35, 39)]
-    assert (tally.files, tally.fitted) == (1, 4)
+    result = site.build()
+    assert days(site, result.validated) == [key(day) for day in range(3, 32)]
+    assert days(site, result.scores.scored) == [key(day) for day in range(35, 39)]
+    assert (result.ingested.files, result.fits.made) == (1, 4)
     assert site.value("SELECT count(*) FROM models WHERE NOT is_current") == 4
 
 
 def test_a_new_threshold_does_not_refit(site):
     site.land_days(9).build()
     site.configure(threshold={"alert_rate": 0.1})
-    tally = site.build()
-    assert (tally.files, tally.validated, tally.fitted, tally.tuned) == (0, [], 0, 3)
+    result = site.build()
+    assert (result.ingested.files, result.validated, result.fits.made, result.models.made) == (0, [], 0, 3)
     assert site.value("SELECT avg(is_anomaly::INT) FROM scores") == pytest.approx(0.1, abs=0.04)
 
 
@@ -51,7 +51,7 @@ def test_a_missing_day_stalls_nothing_and_is_scored_when_it_comes(site):
     site.land_days([*range(7), 8]).build()
     assert [site.statuses()[key(day)] for day in (6, 7, 8)] == ["scored", "missing", "scored"]
     site.land_days([7])
-    assert days(site, site.build().scored) == [key(7), key(8)]
+    assert days(site, site.build().scores.scored) == [key(7), key(8)]
 
 
 @pytest.mark.parametrize("features", [None, ["x", "y"]])
@@ -113,14 +113,14 @@ def test_any_order_of_events_ends_equal_to_one_clean_build(tmp_path, seed):
         site.build(*([key(first), key(last)] if rng.random() < 0.6 else []))
         if rng.random() < 0.3:
             labels.append(Verdict(bool(rng.integers(2)), first=f"{key(first)} 00:00", last=f"{key(first)} 00:30"))
-            with site.open() as build:
-                record_verdicts(build, labels[-1:])
+            with site.open() as session:
+                record_verdicts(session, labels[-1:])
     site.build()
     for day, rows in files.items():
         clean.land(f"{day}.parquet", rows)
     clean.build()
-    with clean.open() as build:
-        record_verdicts(build, labels)
+    with clean.open() as session:
+        record_verdicts(session, labels)
     clean.build()
     ours, theirs = site.results(), clean.results()
     # Only a history knows that a partition once had rows.

@@ -82,7 +82,7 @@ def test_a_compacted_copy_in_another_format_doubles_nothing(site, remove_origina
     for file in (site.folder / "landing").iterdir() if remove_originals else ():
         file.unlink()
     site.land("all.parquet", pa.concat_tables(day_rows(day) for day in range(8)))
-    assert site.build().scored == []
+    assert site.build().scores.scored == []
     assert site.results() == before
 
 

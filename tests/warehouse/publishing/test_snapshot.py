@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from oddlot.pipelines.config.project import open_project
-from oddlot.pipelines.runner.run import open_build
+from oddlot.pipelines.runner.session import open_session
 from oddlot.pipelines.runner.stages.finish import publish
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import OddlotError
@@ -43,7 +43,7 @@ def test_the_next_run_publishes_it_again(site, path, harm):
         path.write_bytes(start)
     elif harm != "deleted":
         duckdb.connect(path).close()
-    assert site.build().files == 0
+    assert site.build().ingested.files == 0
     assert site.value("SELECT count(x) FROM raw") == 200
 
 
@@ -62,7 +62,10 @@ def test_reading_does_not_wait_for_the_ledger(site, path):
 def test_publishing_one_monitor_does_not_show_half_of_another_s_run(site, path):
     site.land_days([1]).config.write_text(yaml.safe_dump({"monitors": {"m": site.settings, "n": dict(site.settings)}}))
     project = open_project(site.config)
-    with open_build(project, project.monitor("m")) as unfinished, open_build(project, project.monitor("n")) as other:
+    with (
+        open_session(project, project.monitor("m")) as unfinished,
+        open_session(project, project.monitor("n")) as other,
+    ):
         ingest_source(unfinished)
         ingest_source(other)
         publish(other)

@@ -7,6 +7,7 @@ import pytest
 from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.storage.garbage_collection import CLAIM, WRITTEN_BY_ODDLOT, collect_garbage, expire_replaced
+from support.logs import remarks
 from support.projects import Site, day_rows
 
 GRACE = timedelta(days=7)
@@ -39,7 +40,7 @@ def test_forced_reruns_add_no_file_and_every_file_is_known_as_ours(site):
     site.land_days(7).land("bad.csv", day_rows(0, count=2, ts=["never", "2024-01-01"]))
     site.build()
     files, size = stored(site), (site.home / "warehouse.duckdb").stat().st_size
-    assert site.run("2024-01-01", "2024-01-07", force=True).scored
+    assert site.run("2024-01-01", "2024-01-07", force=True).scores.scored
     assert stored(site) == files
     assert (site.home / "warehouse.duckdb").stat().st_size <= size
     assert all(map(WRITTEN_BY_ODDLOT.fullmatch, files))
@@ -67,9 +68,9 @@ def test_a_file_that_is_used_again_gets_a_whole_new_grace_period(site):
     for seed in (0, 1):
         site.land("000.parquet", day_rows(0, seed=seed))
         # As runs that are killed between publishing and collecting.
-        with site.open() as build:
-            ingest_source(build)
-            build.project.warehouse.publish("m")
+        with site.open() as session:
+            ingest_source(session)
+            session.view.project.warehouse.publish("m")
     pass_days(site, 8)
     assert first <= stored(site)
 
@@ -122,6 +123,8 @@ def test_rows_that_a_ledger_has_forgotten_are_kept_and_reported(site, tmp_path, 
         (site.folder / path).unlink()
     if fate != "lost":
         shutil.copy(backup, site.home)
-    assert "a lost or newer ledger; they are kept" in site.build().remarks[0]
+    with remarks() as said:
+        site.build()
+    assert "a lost or newer ledger; they are kept" in said[0]
     pass_days(site, 8, 16)
     assert stored(site) == files

@@ -92,12 +92,12 @@ function facts(entries) {
   return element("dl", "facts", ...given.map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
 }
 
-const closeUpOf = (anomaly) => JSON.parse(anomaly?.close_up ?? "null");
+const detailOf = (anomaly) => JSON.parse(anomaly?.detail ?? "null");
 
-function showCloseUp(title, opening, anomaly, around, labelArguments) {
-  const dialog = document.getElementById("close-up");
+function showAnomalyDetail(title, opening, anomaly, around, labelArguments) {
+  const dialog = document.getElementById("detail");
   const body = dialog.querySelector(".body");
-  const features = closeUpOf(anomaly)?.features;
+  const features = detailOf(anomaly)?.features;
   body.querySelectorAll(".chart").forEach(eraseChart);
   dialog.querySelector("h3").textContent = title;
   body.replaceChildren(...opening);
@@ -114,7 +114,7 @@ function showCloseUp(title, opening, anomaly, around, labelArguments) {
 
 function openAnomaly(listing, anomaly) {
   const incident = listing.incidents.find((each) => each.id === anomaly.incident);
-  const own = closeUpOf(anomaly);
+  const own = detailOf(anomaly);
   const opening = [
     element("p", "reason", anomaly.reason),
     facts({
@@ -126,8 +126,8 @@ function openAnomaly(listing, anomaly) {
       Incident: incident ? button("link", incident.id, () => openIncident(listing, incident)) : anomaly.incident,
     }),
   ];
-  const around = own?.around ?? closeUpOf(listing.anomalies[incident?.peak])?.around;
-  showCloseUp(`Row ${anomaly.key}`, opening, anomaly, around, anomaly.arguments);
+  const around = own?.around ?? detailOf(listing.anomalies[incident?.peak])?.around;
+  showAnomalyDetail(`Row ${anomaly.key}`, opening, anomaly, around, anomaly.arguments);
 }
 
 function openIncident(listing, incident) {
@@ -143,5 +143,5 @@ function openIncident(listing, incident) {
     }),
     element("p", "note", `It is an incident because ${incident.evidence}. The account below is of its strangest row.`),
   ];
-  showCloseUp(`Incident ${incident.id}`, opening, peak, closeUpOf(peak)?.around, incident.arguments);
+  showAnomalyDetail(`Incident ${incident.id}`, opening, peak, detailOf(peak)?.around, incident.arguments);
 }
