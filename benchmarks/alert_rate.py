@@ -13,7 +13,8 @@ import numpy as np
 
 from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.kinds import build_detector
-from oddlot.detectors.thresholds.epsilon import Policy, Totals
+from oddlot.detectors.thresholds.epsilon import Policy
+from oddlot.detectors.thresholds.validation_scores import Totals
 
 RATE, FEATURES, TEST_ROWS, SEEDS = 0.001, 5, 100_000, 5
 DISTRIBUTIONS = {
@@ -30,8 +31,8 @@ def trial(kind, draw, validation_rows, seed):
     rng = np.random.default_rng(seed)
     model = build_detector(kind, {}).fit(draw(rng, (28_000, FEATURES)))
     validation = as_batch(draw(rng, (validation_rows, FEATURES)))
-    evidence = model.validation_scores(validation, Totals(validation_rows, 0, RATE))
-    model = model.tune_on(evidence, Policy(RATE, guarded=True))
+    validated = model.validation_scores(validation, Totals(validation_rows, 0, RATE))
+    model = model.tune_on(validated, Policy(RATE, guarded=True))
     scores = model.score(draw(rng, (TEST_ROWS, FEATURES)))
     return np.mean(scores > model.threshold) / RATE, np.sum(TEST_ROWS * model.chance(scores) < 1e-3)
 

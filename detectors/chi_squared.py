@@ -17,7 +17,7 @@ from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.features.encoding import Encoder
 
-ALMOST_NEVER = 1e-9
+ALMOST_NEVER = 1e-9  # stands in for an expectation of 0, which cannot divide
 
 
 def chi_squared_terms(observed: ArrayLike, expected: ArrayLike) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from oddlot.detectors.core.arrays import Floats
 from oddlot.detectors.core.base import Detector
 from oddlot.detectors.core.point import PointDetector
-from oddlot.detectors.core.scorer import Points, Scorer, Training
+from oddlot.detectors.core.scorer import TEXTBOOK_RATE, Points, Scorer, Training
 from oddlot.detectors.errors import DetectorError, SettingError
 
 _DEFINED: dict[str, type["Custom"]] = {}
@@ -45,7 +45,7 @@ class Custom(PointDetector):
         scorer = CustomScorer(_path(type(self)), options, self.summarise(training.sample.z), 0.0)
         # Scoring from the stored form shows at once if the state is not data, and keeps reloaded scores identical.
         scorer = CustomScorer.load(scorer.dump())
-        return replace(scorer, highest_usual=float(np.nanquantile(scorer.score(training.sample), 0.999)))
+        return replace(scorer, highest_usual=float(np.nanquantile(scorer.score(training.sample), 1 - TEXTBOOK_RATE)))
 
 
 @dataclass(frozen=True)

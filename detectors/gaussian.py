@@ -12,7 +12,7 @@ import numpy as np
 
 from oddlot.detectors.core.arrays import Floats, row_sums, squared_lengths
 from oddlot.detectors.core.point import PointDetector
-from oddlot.detectors.core.scorer import Points, Scorer, Training
+from oddlot.detectors.core.scorer import TEXTBOOK_RATE, Points, Scorer, Training
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class GaussianScorer(Scorer, tag="gaussian.scorer"):
         """What one Gaussian row in 1,000 exceeds."""
         from scipy.special import chdtri
 
-        return float(self.normalisers.sum() + chdtri(max(len(self.normalisers), 1), 0.001) / 2)
+        return float(self.normalisers.sum() + chdtri(max(len(self.normalisers), 1), TEXTBOOK_RATE) / 2)
 
     def score(self, points: Points) -> Floats:
         scores = squared_lengths(points.z) / 2 + float(self.normalisers.sum())

@@ -16,9 +16,7 @@ from oddlot.detectors.core.point import PointDetector
 from oddlot.detectors.core.scorer import Z_LIMIT, Points, Scorer, Training
 from oddlot.detectors.errors import SettingError, suggestion
 from oddlot.detectors.mahalanobis import Mahalanobis
-from oddlot.detectors.outlier_tests import Side, critical_value, generalised_esd, grubbs_test
-
-__all__ = ["Grubbs", "generalised_esd", "grubbs_test"]
+from oddlot.detectors.outlier_tests import Side, critical_value
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from oddlot.detectors.core.point import PointDetector
 from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import SettingError
 
-GAUSSIAN_RANGE = 1.349
+GAUSSIAN_RANGE = 1.349  # the interquartile range of a standard Gaussian
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def build_detector(
     time: str | None = None,
     timezone: str = "UTC",
 ) -> Detector:
-    """A detector as a monitor uses it: unless the option `trim` is false, it trims gross unlabelled rows."""
+    """A detector as a monitor uses it: unless the option `trim` is false, it trims unlabelled outliers."""
     found = detector_class(kind)
     _check_options(kind, found, options)
     return found(

@@ -15,6 +15,8 @@ from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.errors import SettingError
 from oddlot.detectors.stats.neighbours import Neighbours, nearest
 
+_THRESHOLD_ROWS = 1024  # enough for a 99th percentile, at a fraction of the cost of all
+
 
 @dataclass(frozen=True)
 class NeighbourScorer(Scorer, tag="knn.scorer"):
@@ -28,7 +30,9 @@ class NeighbourScorer(Scorer, tag="knn.scorer"):
     @cached_property
     def threshold(self) -> float:
         """Half as far again past the median as the 99th percentile of training rows, each left out in turn."""
-        distances = nearest(self.reference[:1024], self.reference, min(self.k + 1, len(self.reference)))[0][:, -1]
+        distances = nearest(self.reference[:_THRESHOLD_ROWS], self.reference, min(self.k + 1, len(self.reference)))[0][
+            :, -1
+        ]
         middle, high = np.quantile(distances, [0.5, 0.99])
         return max(float(high + (high - middle) / 2), 1e-3)
 

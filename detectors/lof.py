@@ -14,7 +14,8 @@ from oddlot.detectors.core.scorer import Points, Scorer, Training
 from oddlot.detectors.knn import KNN, NeighbourScorer
 from oddlot.detectors.stats.neighbours import nearest
 
-WIDEST_FLOOR = 0.5
+WIDEST_FLOOR = 0.5  # in deviations; see above
+TEXTBOOK_FACTOR = 1.5  # the cut that scikit-learn uses too
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class FactorScorer(NeighbourScorer, tag="lof.scorer"):
 
     @property
     def threshold(self) -> float:
-        return 1.5
+        return TEXTBOOK_FACTOR
 
     def score(self, points: Points) -> Floats:
         distances, neighbours = self.neighbours.nearest(points.z)

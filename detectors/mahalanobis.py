@@ -18,7 +18,7 @@ from oddlot.detectors.errors import SettingError
 from oddlot.detectors.stats.robust import robust_moments
 from oddlot.detectors.stats.whitening import Whitening
 
-COLLINEAR_VARIANCE = 1e-10
+COLLINEAR_VARIANCE = 1e-10  # given to directions in which the training rows do not vary
 
 
 @dataclass(frozen=True)

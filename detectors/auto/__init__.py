@@ -1,4 +1,4 @@
-"""The default detector: an unsupervised score, and a learned one beside it where there are labels."""
+"""The default detector: an unsupervised score, and a supervised one beside it where there are labels."""
 
 from oddlot.detectors.auto.model import Auto
 

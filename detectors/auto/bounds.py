@@ -9,8 +9,11 @@ from oddlot.detectors.core.arrays import Flags, Floats
 from oddlot.detectors.core.scorer import Training
 from oddlot.detectors.core.serialisation import Stored
 
-_DEVIATIONS = 4.0
-_TAIL_INDEX = 2.0
+_DEVIATIONS = 4.0  # the margin: a value this far past the range is as surprising as one row in all of training
+_TAIL_INDEX = 2.0  # of the Pareto tail assumed beyond that for a heavy feature: the edge of finite variance
+_GAUSSIAN_SLACK = 0.7  # the largest of n Gaussian values is seldom more than this above √(2 log n)
+_MIN_MARGIN = 0.1  # in z, where a transform has squeezed the margin to almost nothing
+_MIN_GROUP_EDGE = 3  # in z: the sample may miss the ends of a group's range
 
 
 @dataclass(frozen=True)
@@ -27,17 +30,21 @@ class Bounds(Stored, tag="auto.bounds"):
         """`drift_variance` is the variance by which each feature's level is expected to move."""
         sample, moments = training.sample, training.moments
         if sample.centre.ndim == 2:  # each group has its own scale, so only z compares rows
-            edges = np.array([sample.z.min(axis=0, initial=-3), sample.z.max(axis=0, initial=3)])
+            edges = np.array(
+                [sample.z.min(axis=0, initial=-_MIN_GROUP_EDGE), sample.z.max(axis=0, initial=_MIN_GROUP_EDGE)]
+            )
             margins = np.full(edges.shape, _DEVIATIONS)
         else:
             edges, margins = (
                 (np.array([moments.low, moments.high]) - moments.centre) / moments.spread,
                 _margins(training),
             )
-        light = np.abs(edges).max(axis=0) < math.sqrt(2 * math.log(training.rows)) + 0.7
+        light = np.abs(edges).max(axis=0) < math.sqrt(2 * math.log(training.rows)) + _GAUSSIAN_SLACK
         light &= [not transform for transform in training.transforms]
         edges = np.where(moments.constant, [[-np.inf], [np.inf]], edges)
-        return Bounds(edges, np.maximum(margins, 0.1) * np.sqrt(1 + drift_variance), math.log(training.rows), light)
+        return Bounds(
+            edges, np.maximum(margins, _MIN_MARGIN) * np.sqrt(1 + drift_variance), math.log(training.rows), light
+        )
 
     def excess(self, z: Floats) -> Floats:
         """In margins, for each feature."""
@@ -67,7 +74,6 @@ def _margins(training: Training) -> Floats:
             spread = moments.spread[feature]
             original = transform.invert(training.sample.z[:, feature] * spread + moments.mean[feature])
             high = moments.high[feature : feature + 1]
-            margins[1, feature] = (transform.apply(transform.invert(high) + _DEVIATIONS * original.std()) - high)[
-                0
-            ] / spread
+            beyond = transform.apply(transform.invert(high) + _DEVIATIONS * original.std())
+            margins[1, feature] = (beyond - high)[0] / spread
     return margins

@@ -1,4 +1,4 @@
-"""The learned score: which deviations mattered in the labelled validation rows."""
+"""A logistic regression that learns which deviations mattered in the labelled validation rows."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,11 @@ from oddlot.detectors.auto.terms import Landmarks, levels
 from oddlot.detectors.core.arrays import Flags, Floats, Positions, product, row_sums
 from oddlot.detectors.core.serialisation import Stored
 
-FOLDS = 4
-MAX_TERMS = 600
-_PENALTY = 2.5
-_PRIOR_ON_BLEND = 0.3
+FOLDS = 4  # each costs one more fit
+MAX_TERMS = 600  # a step of Newton's method costs the cube of this
+_PENALTY = 2.5  # ridge: labelled anomalies are often fewer than the terms
+_INTERCEPT_PENALTY = 1e-3  # next to none, as anomalies may be very rare
+_PRIOR_ON_BLEND = 0.3  # where the novelty distance's coefficient shrinks to, so that few labels still rank by it
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,9 @@ class Classifier(Stored, tag="auto.classifier"):
             [np.ones(len(anomalous)), examples.terms[:, used], landmarks.closeness(places) @ basis]
         )
         penalty, prior = np.full(design.shape[1], _PENALTY), np.zeros(design.shape[1])
-        penalty[0], prior[1:][: len(used)] = 1e-3, _PRIOR_ON_BLEND * (used == 3 * examples.width)
+        penalty[0], prior[1:][: len(used)] = _INTERCEPT_PENALTY, _PRIOR_ON_BLEND * (used == 3 * examples.width)
 
-        def classifier(found: Floats) -> Classifier:
+        def from_coefficients(found: Floats) -> Classifier:
             coefficients = np.zeros(examples.terms.shape[1])
             coefficients[used] = found[1 : 1 + len(used)]
             return Classifier(float(found[0]), coefficients, landmarks, basis @ found[1 + len(used) :])
@@ -58,7 +59,7 @@ class Classifier(Stored, tag="auto.classifier"):
         whole = fit_logistic(design, anomalous, weights, penalty, prior, start)
         without = (weights * (examples.folds != fold) for fold in range(FOLDS))
         partial = [fit_logistic(design, anomalous, rest, penalty, prior, whole) for rest in without]
-        return classifier(whole), [classifier(found) for found in partial]
+        return from_coefficients(whole), [from_coefficients(found) for found in partial]
 
     def score(self, terms: Floats) -> Floats:
         closeness = self.landmarks.closeness(levels(terms, self.landmarks.rows.shape[1]))

@@ -4,8 +4,9 @@ import numpy as np
 
 from oddlot.detectors.core.arrays import Floats
 
-PERIODS = 4
-DRIFTING = 0.25  # the share of a feature's variance that lies between stretches
+PERIODS = 4  # few, so that each holds enough rows for a steady mean
+_CHANCE_FACTOR = 3  # only variance between periods beyond this many times that of sampling counts as drift
+DRIFTING = 0.25  # the share of a feature's variance that lies between periods
 _HORIZON = 4.0  # a model is used well after its training window, by when a level has moved twice as far again
 
 
@@ -19,7 +20,7 @@ def drift_variance(z: Floats, times: Floats | None) -> Floats:
         return np.zeros(z.shape[1])
     between = np.var([part.mean(axis=0) for part in parts], axis=0, ddof=1)
     by_chance = np.mean([part.var(axis=0, ddof=1) / len(part) for part in parts], axis=0)
-    return np.asarray(_HORIZON * np.maximum(between - 3 * by_chance, 0))
+    return np.asarray(_HORIZON * np.maximum(between - _CHANCE_FACTOR * by_chance, 0))
 
 
 def drifts(drift: Floats) -> bool:

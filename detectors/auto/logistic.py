@@ -5,6 +5,8 @@ import numpy as np
 from oddlot.detectors.core.arrays import Flags, Floats
 
 _MAX_STEPS = 30
+_MAX_HALVINGS = 20  # of a step that does not lower the loss
+_TOLERANCE = 1e-2  # on the squared Newton decrement, which is about twice the loss still to be gained
 
 
 def fit_logistic(
@@ -26,9 +28,9 @@ def fit_logistic(
         active = curvature > 1e-3 * curvature.mean()  # rows far from the boundary barely bend the loss
         scaled = terms[active] * np.sqrt(curvature[active])[:, None]
         step = np.linalg.solve(scaled.T @ scaled + np.diag(penalty), gradient)
-        if gradient @ step < 1e-2:
+        if gradient @ step < _TOLERANCE:
             break
-        for size in 0.5 ** np.arange(20):
+        for size in 0.5 ** np.arange(_MAX_HALVINGS):
             if (new_loss := loss(current - size * step)) < current_loss:
                 current, current_loss = current - size * step, new_loss
                 break

@@ -22,7 +22,8 @@ from oddlot.detectors.thresholds.epsilon import Policy, choose_threshold
 from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 
 MIN_EXAMPLES = 3  # of each class; a guarded policy asks for more
-VALIDATION_SAMPLE_ROWS = 16_384
+VALIDATION_SAMPLE_ROWS = 16_384  # normal rows kept for the classifier, beside the highest scoring
+_MIN_F1_RATIO = 0.8  # of novelty's F1; under 1, since an F1 on few labels is noisy
 _ORDER = "\0order"
 
 
@@ -79,7 +80,7 @@ class AutoModel(PointModel, tag="auto.model"):
         return ValidationScores.of(scores, batch, totals, table, VALIDATION_SAMPLE_ROWS)
 
     def tune_on(self, validation: ValidationScores, policy: Policy) -> Self:
-        """Keeps the lesson only if, on rows that it did not see, it does about as well as novelty alone."""
+        """Keeps the supervised model only if, on rows that it did not see, it does about as well as novelty alone."""
         plain = replace(self, supervised=None).cut(validation.ranking(), policy)
         anomalies = int(np.count_nonzero(validation.labels == ANOMALOUS))
         if validation.table is None or policy.score is not None or min(anomalies, validation.others) < MIN_EXAMPLES:
@@ -97,7 +98,7 @@ class AutoModel(PointModel, tag="auto.model"):
         with_labels, without_labels = (
             choose_threshold(rows, by_labels, RARE)[0] for rows in (ranking, validation.ranking())
         )
-        if with_labels.method != "f1" or (with_labels.f1 or 0) < 0.8 * (without_labels.f1 or 0):
+        if with_labels.method != "f1" or (with_labels.f1 or 0) < _MIN_F1_RATIO * (without_labels.f1 or 0):
             return plain
         tuning, tail = choose_threshold(ranking, policy, RARE)
         return replace(self, supervised=supervised, tuning=tuning, tail=tail)
@@ -105,6 +106,8 @@ class AutoModel(PointModel, tag="auto.model"):
 
 @dataclass(frozen=True)
 class Auto(PointDetector):
+    """Scores `Novelty`, in nats. Tuning on labelled anomalies adds a `SupervisedModel` if that holds up."""
+
     algorithm: ClassVar[int] = 3
 
     transform: str | Mapping[str, str] = field(default="auto", kw_only=True)

@@ -15,18 +15,25 @@ from oddlot.detectors.auto.prototypes import Prototypes, looks_gaussian
 from oddlot.detectors.auto.tail_compression import TailCompression
 from oddlot.detectors.core.arrays import Floats, ratio, row_sums
 from oddlot.detectors.core.scorer import RARE, Points, Scorer, Training
+from oddlot.detectors.features.trimming.correlations import breaks_correlations
 from oddlot.detectors.stats.whitening import Whitening
 from oddlot.detectors.thresholds.tail import Tail, broad_tail
 from oddlot.detectors.thresholds.validation_scores import Ranking
 
-CALIBRATION_ROWS = 2048
-_GLOBAL_WEIGHT = 0.25
+CALIBRATION_ROWS = 2048  # training rows whose distances turn a distance into nats; about 200 fall in the tail
+_GLOBAL_WEIGHT = 0.25  # of the Mahalanobis distance beside that to neighbours, which sees local structure too
+_UNIT_QUANTILE = 0.9  # each distance is divided by this quantile of it, so that they can be added
+_PRIOR_SHAPE = 0.5  # the heavy tail that is assumed of very few rows, fading out by `_ROWS_TO_SHOW_A_TAIL`
 _ROWS_TO_SHOW_A_TAIL = 50
+_MIN_TAIL_SCALE = 0.02  # in those units: tied distances must not make every small step look rare
+_RIDGE = 1e-3  # added to each variance, so that the covariance has an inverse
+_SMALL_SAMPLE_RIDGE = 0.1  # added too, times features / rows, as few rows understate the smallest variances
+_BLAMED_EXCESS = 0.5  # margins beyond the training range from which a feature takes a share of the score
 
 
 @dataclass(frozen=True)
 class Measures:
-    """`z` is softened, with gaps filled. `distances` are squared, Mahalanobis first; one row in ten exceeds 1."""
+    """`z` is tail-compressed, gaps filled. `distances` are squared, Mahalanobis first; one row in ten exceeds 1."""
 
     z: Floats
     distances: Floats
@@ -69,13 +76,15 @@ class Novelty(Scorer, tag="auto.novelty"):
 
     def _calibrated(self, sample: Points) -> "Novelty":
         measures = self.measure(sample)
-        units = np.maximum(np.quantile(measures.distances, 0.9, axis=0), measures.distances.mean(axis=0) / 100)
+        units = np.maximum(
+            np.quantile(measures.distances, _UNIT_QUANTILE, axis=0), measures.distances.mean(axis=0) / 100
+        )
         units = np.where(units > 0, units, 1.0)
         blend = replace(measures, distances=measures.distances / units).blend
         tail = broad_tail(Ranking.of(blend, np.zeros(len(blend), np.int8), np.ones(len(blend))))
         # Only a clearly heavy tail may compress high scores, but few rows cannot show a light or a very short one.
-        shape = max(tail.shape - 2 * tail.shape_error, 0.5 * (1 - tail.rows / _ROWS_TO_SHOW_A_TAIL), 0)
-        scale = max(tail.scale, 1 / tail.rows, 0.02)
+        shape = max(tail.least_shape, _PRIOR_SHAPE * (1 - tail.rows / _ROWS_TO_SHOW_A_TAIL))
+        scale = max(tail.scale, 1 / tail.rows, _MIN_TAIL_SCALE)
         return replace(self, units=units, tail=replace(tail, start=max(tail.start, 1e-9), shape=shape, scale=scale))
 
     @property
@@ -101,7 +110,7 @@ class Novelty(Scorer, tag="auto.novelty"):
 
     def shares(self, points: Points) -> Floats:
         measures = self.measure(points)
-        parts = [self.whitening.shares(measures.z), points.z**2 * (self.bounds.excess(points.z) > 0.5)]
+        parts = [self.whitening.shares(measures.z), points.z**2 * (self.bounds.excess(points.z) > _BLAMED_EXCESS)]
         if measures.residuals is not None:
             parts.append(measures.residuals**2)
         shares = sum((ratio(part, row_sums(part)[:, None]) for part in parts), np.zeros(points.z.shape))
@@ -109,14 +118,13 @@ class Novelty(Scorer, tag="auto.novelty"):
 
 
 def _whitening(z: Floats, drift: Floats, trim: bool) -> Whitening:
-    """With `trim`, rows far off the others' correlations are left out, which per-feature fences cannot see."""
+    """From the covariance of `z`, widened by `drift` and a ridge. With `trim`, without rows that break it."""
     rows, width = z.shape
     centre = z.mean(axis=0)
     covariance = (z - centre).T @ (z - centre) / rows
-    covariance += np.diag(np.where(np.diag(covariance) > 0, drift + 1e-3 + 0.1 * width / rows, 1.0))
+    covariance += np.diag(np.where(np.diag(covariance) > 0, drift + _RIDGE + _SMALL_SAMPLE_RIDGE * width / rows, 1.0))
     whitening = Whitening.of(centre, covariance, 1e-6)
     if not trim:
         return whitening
-    misfit = whitening.squared_distances(z - centre) - row_sums((z - centre) ** 2 / np.diag(covariance))
-    far = misfit > max(float(np.quantile(misfit, 0.97)), 5 * math.sqrt(2 * width) + 5)
+    far = breaks_correlations(z - centre, covariance, whitening)
     return _whitening(z[~far], drift, trim=False) if far.any() else whitening

@@ -9,9 +9,15 @@ from oddlot.detectors.core.arrays import Flags, Floats, Positions, product, row_
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.stats.neighbours import nearest
 
-PROTOTYPES = 1024
+PROTOTYPES = 1024  # the time to score a row grows with this
 NEIGHBOURS = 3
-_ROUNDS = 4
+_ROUNDS = 4  # of drawing prototypes in batches, in the manner of k-means||
+_GAP_CAP_QUANTILE = 0.98  # rows farther than this from those taken are no likelier to be drawn
+_DENSITY_NEIGHBOURS = 6  # whose mean squared distance, with the prototype itself, is its squared radius
+_RADIUS_FLOOR = 0.3  # times the median of those, added so that a very tight cluster does not magnify noise
+_DENSITY_POWER = 0.3  # between 0, a plain neighbour distance, and 1, one wholly relative to local density
+_MEAN_DISTANCE_WEIGHT = 0.2  # of all the neighbours beside the nearest, so that one stray prototype hides less
+_NEGENTROPY_NOISE, _NOISE_PER_FEATURE = 0.15, 0.01  # nats that the estimate is allowed on Gaussian rows
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,8 @@ class Prototypes(Stored, tag="auto.prototypes"):
         firsts, copies = firsts[order], copies[order]
         chosen = _covering(placed[firsts])
         kept = placed[firsts[chosen]]
-        radii = np.mean(nearest(kept, kept, min(6, len(kept)))[0] ** 2, axis=1)
-        sparseness = (radii + 0.3 * np.median(radii) + 1e-12) ** 0.3
+        radii = np.mean(nearest(kept, kept, min(_DENSITY_NEIGHBOURS, len(kept)))[0] ** 2, axis=1)
+        sparseness = (radii + _RADIUS_FLOOR * np.median(radii) + 1e-12) ** _DENSITY_POWER
         return Prototypes(z[firsts[chosen]], metric, copies[chosen] > 1, sparseness)
 
     @cached_property
@@ -45,7 +51,7 @@ class Prototypes(Stored, tag="auto.prototypes"):
         distances, neighbours = self._neighbours(z)
         count = neighbours.shape[1]
         around = sum((self.rows.take(rows, axis=0) for rows in neighbours.T), np.zeros(z.shape)) / count
-        squared = distances[:, 0] ** 2 + 0.2 * row_sums(distances**2) / count
+        squared = distances[:, 0] ** 2 + _MEAN_DISTANCE_WEIGHT * row_sums(distances**2) / count
         return np.subtract(z, around, order="F"), squared, row_sums(self.sparseness[neighbours]) / count
 
     def _neighbours(self, z: Floats) -> tuple[Floats, Positions]:
@@ -68,7 +74,7 @@ def _covering(placed: Floats) -> Positions:
     rounds, gaps = [np.arange(PROTOTYPES // _ROUNDS)], np.full(len(placed), np.inf)
     for draws in random_draws:
         gaps = np.minimum(gaps, nearest(placed, placed[rounds[-1]], 1)[0][:, 0])
-        priority = np.minimum(gaps, np.quantile(gaps, 0.98)) ** 2 / draws
+        priority = np.minimum(gaps, np.quantile(gaps, _GAP_CAP_QUANTILE)) ** 2 / draws
         rounds.append(np.argsort(-priority)[: PROTOTYPES // _ROUNDS])
     return np.concatenate(rounds)
 
@@ -84,4 +90,4 @@ def looks_gaussian(white: Floats) -> bool:
     noise = np.linalg.qr(np.random.default_rng(0).normal(size=white.shape))[0]
     gaussian_rows = noise @ np.linalg.qr(white, mode="r")
     real, gaussian = (np.log(nearest(rows, rows, 4)[0][:, 1:] + 1e-12).mean() for rows in (white, gaussian_rows))
-    return bool(white.shape[1] * (gaussian - real) < 0.15 + 0.01 * white.shape[1])
+    return bool(white.shape[1] * (gaussian - real) < _NEGENTROPY_NOISE + _NOISE_PER_FEATURE * white.shape[1])

@@ -1,4 +1,4 @@
-"""From labelled validation rows to a learned score, and to honest scores for those same rows."""
+"""From labelled validation rows to a supervised model, and to out-of-fold scores for those same rows."""
 
 import math
 from collections.abc import Callable
@@ -8,18 +8,19 @@ import numpy as np
 
 from oddlot.detectors.auto.classifier import FOLDS, Classifier, Examples
 from oddlot.detectors.core.arrays import Flags, Floats, Positions
-from oddlot.detectors.core.batch import ANOMALOUS, UNKNOWN
+from oddlot.detectors.core.batch import ANOMALOUS
 from oddlot.detectors.core.scorer import RARE
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.thresholds.epsilon import Policy, choose_threshold
-from oddlot.detectors.thresholds.trimming import normal_rows
+from oddlot.detectors.thresholds.trimming import normal_rows, was_trimmed
 from oddlot.detectors.thresholds.validation_scores import Ranking, ValidationScores
 
-NOVEL_SHARE = 1e-4
+NOVEL_SHARE = 1e-4  # of normal rows that novelty alone may flag: a tenth of the default alert rate
 _FALSE_ALERTS_PER_ANOMALY = 0.03  # what flagging new kinds may cost in precision
-_STEEPNESS = 3.0
+_STEEPNESS = 3.0  # so that a clearly novel row passes the threshold even where tuning lifts it above the cuts
+# These bound the time to fit: anomalies, the most novel normal rows, and the other normal rows.
 _MAX_ANOMALIES, _MAX_HARD, _MAX_EASY = 1500, 1000, 3000
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 4096  # bounds the memory that terms take
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,11 @@ class Signals:
 
 @dataclass(frozen=True)
 class SupervisedModel(Stored, tag="auto.supervised_model"):
-    """Three ways to be flagged, each enough alone and each shifted to cross at about 7, as novelty does."""
+    """Scores a row by the largest of three margins, each 0 at its own cut, plus log(1000) to match novelty's scale.
+
+    They are the classifier's log odds, the novelty score, and the excess beyond the training range. The last two keep
+    kinds of anomaly that no label showed in view.
+    """
 
     classifier: Classifier
     log_odds_cut: float
@@ -55,7 +60,7 @@ def fit_supervised(
     """`validation` holds novelty scores, in time order. The ranking scores each row by a fit that did not see it."""
     novelty, labels, weights = validation.scores, validation.labels, validation.weights
     normal, anomalous = normal_rows(validation.ranking(), usual_limit), labels == ANOMALOUS
-    trimmed = (labels == UNKNOWN) & (novelty > normal.scores[normal.labels == UNKNOWN].max(initial=-math.inf))
+    trimmed = was_trimmed(novelty, labels, normal)
     usual, folds = (
         ~anomalous & ~trimmed,
         np.where(anomalous, _consecutive_folds(anomalous), _consecutive_folds(~anomalous)),

@@ -7,8 +7,9 @@ import numpy as np
 from oddlot.detectors.core.arrays import Flags, Floats
 from oddlot.detectors.core.serialisation import Stored
 
-_LIMIT = 5.0
-_KNEES = np.geomspace(0.3, 100, 40)
+_LIMIT = 5.0  # deviations: about the farthest that a Gaussian feature ever reaches, so those are left alone
+_ROWS_PER_EXCEPTION = 500  # one row in so many may stay beyond it, so that outliers do not set the knee
+_KNEES = np.geomspace(0.3, 100, 40)  # the candidates, from nearly logarithmic to nearly linear
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class TailCompression(Stored, tag="auto.tail_compression"):
     @staticmethod
     def learn(z: Floats, constant: Flags) -> "TailCompression":
         """The gentlest knees that bring all but one row in 500 within five deviations."""
-        ordered, beyond = np.sort(z, axis=0), min(max(len(z) // 500, 2), len(z) - 1)
+        ordered, beyond = np.sort(z, axis=0), min(max(len(z) // _ROWS_PER_EXCEPTION, 2), len(z) - 1)
         reach = np.array([-ordered[beyond], ordered[-1 - beyond]])
         enough = _KNEES * np.arcsinh(reach[..., None] / _KNEES) <= _LIMIT
         knees = np.where(reach > _LIMIT, _KNEES[np.maximum(enough.sum(axis=-1) - 1, 0)], 0.0)

@@ -1,4 +1,4 @@
-"""What the learned score is a weighted sum of."""
+"""What the classifier's score is a weighted sum of."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,8 @@ from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.features.encoding import Encoded
 
 LANDMARKS = 48  # of each class
-_KERNEL_WEIGHT = 5.0
+_KERNEL_WEIGHT = 5.0  # scales the kernel terms up, so that the shared ridge holds them back less
+_DISTANCE_FLOOR = 0.02  # keeps the log of a distance of 0 finite, and near the others
 
 
 def plain_terms(encoded: Encoded, measures: Measures, categories: int) -> Floats:
@@ -25,7 +26,7 @@ def plain_terms(encoded: Encoded, measures: Measures, categories: int) -> Floats
     gaps = np.zeros(rows) if missing is None else np.log1p(missing.sum(axis=1))
     rarity = np.zeros((categories, rows)) if encoded.surprise is None else encoded.surprise.T[width:] / 2
     level = np.copysign(np.sqrt(size), z)
-    return np.concatenate([rise, size - rise, level, np.log(0.02 + np.array(distances)), [gaps], rarity]).T
+    return np.concatenate([rise, size - rise, level, np.log(_DISTANCE_FLOOR + np.array(distances)), [gaps], rarity]).T
 
 
 def levels(terms: Floats, width: int) -> Floats:

@@ -30,8 +30,8 @@ from oddlot.detectors.thresholds.epsilon import Policy, Tuning, choose_threshold
 from oddlot.detectors.thresholds.tail import Tail
 from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, ValidationScores
 
-PREPARATION_ROWS = 8192
-# Raise this when a change to code that several kinds use (core, features, stats, thresholds, window, or one kind
+PREPARATION_ROWS = 8192  # bounds the cost of choosing features and of sample-based fits, however large the table
+# Raise this when a change to code that several kinds use (core, features, stats, thresholds, or one kind
 # that another builds on) gives the same rows other scores or thresholds. It makes every kind's results stale.
 SHARED_ALGORITHM = 1
 
@@ -103,6 +103,8 @@ class Detector(ABC):
 
 
 class Preparation(ABC):
+    """A detector with its features chosen. It summarises batches of training rows, and fits the merged summary."""
+
     @property
     @abstractmethod
     def columns(self) -> tuple[str, ...]:
@@ -177,7 +179,7 @@ class Model(Stored, ABC):
         """A new model, cut at the best F1; or at `alert_rate` (0.001) if that is given or no label is 1."""
         policy = Policy() if alert_rate is None else Policy(alert_rate, use_labels=False)
         batch = self._batch(rows, labels)
-        # Totals at an alert rate of 1 keep every row as evidence, so that every cut is exact.
+        # Totals at an alert rate of 1 keep every row for tuning, so that every cut is exact.
         totals = Totals(len(batch), int(np.count_nonzero(batch.labels == ANOMALOUS)), 1.0)
         return self.tune_on(self.validation_scores(batch, totals), policy)
 

@@ -18,28 +18,34 @@ from oddlot.detectors.core.base import PREPARATION_ROWS, Detector, Model, Prepar
 from oddlot.detectors.core.batch import ANOMALOUS, UNKNOWN, Batch, Memory
 from oddlot.detectors.core.point_model import PointModel, block_rows
 from oddlot.detectors.core.reading import instants, numbers, texts
-from oddlot.detectors.core.scorer import Points, Scorer, Training
+from oddlot.detectors.core.scorer import Points, RarityScorer, Scorer, Training
 from oddlot.detectors.core.serialisation import Deferred
 from oddlot.detectors.core.summary import Sample, Summary
+from oddlot.detectors.core.windowing.category_counts import commonest_values
+from oddlot.detectors.core.windowing.model import WindowPreparation
+from oddlot.detectors.core.windowing.spec import WindowSpec
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.features.baselines import Baselines
 from oddlot.detectors.features.categories import Categories
 from oddlot.detectors.features.cells import Cells, GroupMoments
 from oddlot.detectors.features.encoding import Encoder, Features
-from oddlot.detectors.features.fences import Fences
 from oddlot.detectors.features.grouping import Grouping
-from oddlot.detectors.features.local_fences import LocalFences
 from oddlot.detectors.features.roles import choose_columns
 from oddlot.detectors.features.trailing import MIN_ROWS
 from oddlot.detectors.features.transforms import choose_transforms
+from oddlot.detectors.features.trimming.fences import Fences
+from oddlot.detectors.features.trimming.local_fences import LocalFences
 from oddlot.detectors.stats.moments import Comoments, Moments
 
 LARGEST = 1e150  # beyond this a square overflows, so such a value counts as infinite
-PROBE_ROWS = 1024
+PROBE_ROWS = 1024  # scored to find `usual_limit`; about ten lie beyond its quantile
+_USUAL_QUANTILE = 0.99
 
 
 @dataclass(frozen=True)
 class PointDetector(Detector):
+    """A detector that scores each row by its own values, standardised by the training mean and spread."""
+
     needs_covariance: ClassVar[bool] = False
 
     @property
@@ -51,11 +57,7 @@ class PointDetector(Detector):
     def learn(self, training: Training) -> Scorer: ...
 
     def model(self, encoder: Encoder, training: Training) -> PointModel:
-        if training.width:
-            return PointModel(encoder, self.learn(training))
-        from oddlot.detectors.gaussian import Gaussian  # without numbers, every kind scores the rarity of categories
-
-        return PointModel(encoder, Gaussian().learn(training))
+        return PointModel(encoder, self.learn(training) if training.width else RarityScorer())
 
     @property
     def memory(self) -> Memory:
@@ -66,10 +68,21 @@ class PointDetector(Detector):
         return self.features is None and not (self.required_columns or self.ignore or self.time or self.trailing)
 
     def prepare(self, sample: Batch) -> Preparation:
-        if self.trailing:
-            from oddlot.detectors.window.model import prepare_windows  # which fits this detector again, on what is left
+        return self.prepare_windows(sample) if self.trailing else self.prepare_rows(sample)
 
-            return prepare_windows(self, sample)
+    def prepare_windows(self, sample: Batch, size: int = 1, entity: Sequence[str] = ()) -> WindowPreparation:
+        """For points made of the last `size` rows of an entity, less any trailing median."""
+        groups = tuple(dict.fromkeys((*entity, *self.segment)))
+        shared = {name: getattr(self, name) for name in ("features", "transform", "trim", "segment", "time")}
+        plain = _RowStatistics(ignore=(*self.ignore, *groups), **shared).prepare_rows(sample)
+        features = plain.features
+        counts = size > 1 and not features.numeric
+        counted = commonest_values(features, sample.table.filter(sample.labels != ANOMALOUS)) if counts else {}
+        spec = WindowSpec(features, size, self.trailing if features.numeric else None, groups, self.time, counted)
+        return WindowPreparation.of(spec, plain, self)
+
+    def prepare_rows(self, sample: Batch) -> "PointPreparation":
+        """For rows that are each a point by themselves."""
         usable = sample.labels != ANOMALOUS
         if not usable.any():
             raise DetectorError("There are no training rows that are not labelled anomalous.")
@@ -90,6 +103,14 @@ class PointDetector(Detector):
     def _fences(self, table: pa.Table, values: Floats, grouping: Grouping | None) -> Fences | LocalFences:
         times = instants(table, self.time)
         return LocalFences.learn(grouping, table, values, times) if grouping else Fences.learn(values, times)
+
+
+@dataclass(frozen=True)
+class _RowStatistics(PointDetector):
+    """Fitted for its encoder alone, from which a windowed model takes each feature's usual values."""
+
+    def learn(self, training: Training) -> Scorer:
+        return RarityScorer()
 
 
 @dataclass(frozen=True)
@@ -128,7 +149,7 @@ class PointPreparation(Preparation):
 
     def summary_key(self, unknown_ranges: Mapping[str, tuple[float, float]]) -> str:
         features, detector = self.features, self.detector
-        cutting = self.fences.cutting(features.numeric, unknown_ranges) if self.fences else []
+        cutting = self.fences.cache_key(features.numeric, unknown_ranges) if self.fences else []
         read = (features.numeric, features.transforms, features.categorical, features.grouping)
         key = (read, detector.needs_covariance, detector.sample_rows, cutting)
         return hashlib.sha256(repr(key).encode()).hexdigest()[:24]
@@ -179,7 +200,7 @@ class PointPreparation(Preparation):
     def _usual_limit(self, model: PointModel) -> float:
         scores = np.sort(model.in_blocks(self._training_rows(), model.score_encoded))
         scores = scores[~np.isnan(scores)]
-        return float(scores[int(0.99 * len(scores))]) if len(scores) else -math.inf
+        return float(scores[int(_USUAL_QUANTILE * len(scores))]) if len(scores) else -math.inf
 
     def _training_rows(self) -> pa.Table:
         """Those of the sample that train, lowest rank first."""

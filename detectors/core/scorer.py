@@ -14,7 +14,8 @@ from oddlot.detectors.features.transforms import Transform
 from oddlot.detectors.stats.moments import Comoments, Moments
 
 Z_LIMIT = 1e15  # infinite input scores huge but finite, even when squared in single precision
-RARE = math.log(1000)
+TEXTBOOK_RATE = 0.001  # the share of normal rows that an untuned model aims to flag
+RARE = math.log(1 / TEXTBOOK_RATE)  # the same, in nats
 
 
 @dataclass(frozen=True)
@@ -111,3 +112,20 @@ class Scorer(Stored, ABC):
     def with_surprise(self, scores: Floats, surprise: Floats) -> Floats:
         """Take in the surprise, in nats, of rare categories and nulls. One in 1,000 reaches the threshold."""
         return np.where(surprise > 0, np.maximum(scores, self.threshold * surprise / RARE), scores)
+
+
+@dataclass(frozen=True)
+class RarityScorer(Scorer, tag="rarity.scorer"):
+    """What every kind uses on rows without numbers: the sum of the categories' surprises, as `gaussian` adds them."""
+
+    @property
+    def threshold(self) -> float:
+        from scipy.special import chdtri
+
+        return float(chdtri(1, TEXTBOOK_RATE) / 2)
+
+    def score(self, points: Points) -> Floats:
+        return np.zeros(len(points))
+
+    def with_surprise(self, scores: Floats, surprise: Floats) -> Floats:
+        return scores + surprise

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-MAX_CONTRIBUTIONS = 10
+MAX_CONTRIBUTIONS = 10  # keeps the explanations of very wide rows small
 
 
 class Contribution(NamedTuple):
@@ -28,6 +28,7 @@ class Explanation:
     reason: str
     contributions: tuple[Contribution, ...]
     span: tuple[datetime, datetime] | None = None
+    under_threshold: bool = False  # whether the reason says that the row is not an anomaly
 
 
 def show_number(value: float, width: float = 0.0) -> str:

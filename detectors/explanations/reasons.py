@@ -1,4 +1,4 @@
-"""Accounts of point scores, in original units."""
+"""Explanations of point scores, in original units."""
 
 from collections.abc import Iterator, Mapping
 
@@ -19,11 +19,12 @@ from oddlot.detectors.explanations.explanation import (
 from oddlot.detectors.features.categories import Categories
 from oddlot.detectors.features.encoding import Encoded, Encoder
 
-USUAL_DEVIATIONS = 2.0
-EXTREME_DEVIATIONS = 3.0
-MAX_NAMED = 3
+USUAL_DEVIATIONS = 2.0  # each side of the mean: 95% of a Gaussian
+EXTREME_DEVIATIONS = 3.0  # the three-sigma rule
+MAX_NAMED = 3  # so that a reason fits on a line
+MIN_NAMED_SHARE = 0.25  # of the largest part of a score: a reason omits smaller parts
 _COMBINATION = "an odd combination, though no value is extreme: "
-NOT_ODD = "under the threshold: "
+UNDER_THRESHOLD = "under the threshold: "
 _EMPTY = Explanation("not scored: every feature is missing", ())
 
 
@@ -34,14 +35,14 @@ def explain_points(
     shares = ratio(shares, shares.sum(axis=1, keepdims=True))
     order = np.argsort(-shares, axis=1, kind="stable")[:, :MAX_CONTRIBUTIONS]
     shares = np.take_along_axis(shares, order, axis=1)
-    named = (shares >= shares[:, :1] / 4) & (shares > 0) & (np.arange(order.shape[1]) < MAX_NAMED)
+    named = (shares >= shares[:, :1] * MIN_NAMED_SHARE) & (shares > 0) & (np.arange(order.shape[1]) < MAX_NAMED)
     named[:, 0] = True
     # A category or a null counts as extreme here, so that it is never called part of a combination.
     deviations = np.pad(np.abs(encoded.points.z), ((0, 0), (0, len(encoder.categories))), constant_values=np.inf)
     if encoded.points.missing is not None:
         deviations[np.nonzero(encoded.points.missing)] = np.inf
     mild = ((np.take_along_axis(deviations, order, axis=1) < EXTREME_DEVIATIONS) | ~named).all(axis=1)
-    openings = np.where(odd, np.where(mild & (named.sum(axis=1) > 1), _COMBINATION, ""), NOT_ODD)
+    openings = np.where(odd, np.where(mild & (named.sum(axis=1) > 1), _COMBINATION, ""), UNDER_THRESHOLD)
     empty = np.zeros(len(order), bool) if encoded.empty is None else encoded.empty
     parts = _contributions(encoder, table, encoded.points, order, shares, named)
     groups = (
@@ -49,13 +50,12 @@ def explain_points(
     )
     categories = dict(zip(encoder.features.categorical, encoder.categories, strict=True))
 
-    def explanation(opening: str, parts: tuple[Contribution, ...], group: str) -> Explanation:
-        return Explanation(
-            opening + "; ".join([_describe(part, categories) for part in parts if part.named]) + group, parts
-        )
+    def explain(opening: str, parts: tuple[Contribution, ...], group: str, is_odd: bool) -> Explanation:
+        described = "; ".join([_describe(part, categories) for part in parts if part.named])
+        return Explanation(opening + described + group, parts, under_threshold=not is_odd)
 
-    explanations = map(explanation, openings.tolist(), parts, groups)
-    return [_EMPTY if is_empty else told for is_empty, told in zip(empty.tolist(), explanations, strict=True)]
+    explanations = map(explain, openings.tolist(), parts, groups, odd.tolist())
+    return [_EMPTY if is_empty else found for is_empty, found in zip(empty.tolist(), explanations, strict=True)]
 
 
 def _contributions(

@@ -16,10 +16,10 @@ from oddlot.detectors.features.cells import Cells, GroupMoments
 from oddlot.detectors.features.grouping import Grouping, locate, segment_name
 from oddlot.detectors.stats.moments import Moments
 
-MIN_ROWS_FOR_CONTEXT = 20
-_PRIOR_ROWS = 5
-_SURE = 9.0
-_ROUNDING = 1e-22
+MIN_ROWS_FOR_CONTEXT = 20  # with fewer, a segment's level cannot be told from the hours at which it was seen
+_PRIOR_ROWS = 5  # a group of equal values halves its assumed variance after this many repeats
+_SIGNIFICANT_NATS = 9.0  # a log likelihood ratio that chance gives about once in 8,000 tries
+_ROUNDING = 1e-22  # a standardised variance under this is floating-point error
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Baselines(Stored, tag="baselines"):
         return centre.T.take(cell_of_row, axis=1).T, spread.T.take(cell_of_row, axis=1).T
 
     def named_groups(self) -> list[tuple[list[str], GroupMoments]]:
-        titles = [None] * bool(self.grouping.segment) + list(self.grouping.context)
+        titles = (None, *self.grouping.context) if self.grouping.segment else self.grouping.context
         return [(self._names(title, group.keys), group) for title, group in zip(titles, self.groups, strict=True)]
 
     def describe(self, table: pa.Table) -> list[str]:
@@ -101,9 +101,11 @@ def _shrunk(groups: GroupMoments, overall: Moments) -> Level:
     seen = (groups.count > 0) & ~overall.constant
     variance = _variances(groups, _ROUNDING * (1 + (overall.mean / overall.spread) ** 2 / 1e6))
     noise = variance / np.maximum(groups.count, 1)
-    trust = _trust(groups.mean, noise, seen, np.maximum(groups.count - 1, 0) / 2 * np.log1p(groups.mean**2 / variance))
-    shift = np.where(seen, trust * groups.mean, 0)
-    stretch = np.where(seen, np.sqrt(variance + trust * noise), 1)
+    weight = _shrinkage_weight(
+        groups.mean, noise, seen, np.maximum(groups.count - 1, 0) / 2 * np.log1p(groups.mean**2 / variance)
+    )
+    shift = np.where(seen, weight * groups.mean, 0)
+    stretch = np.where(seen, np.sqrt(variance + weight * noise), 1)
     unchanged = np.zeros((1, shift.shape[1]))
     return Level(groups.keys, np.concatenate([shift, unchanged]), np.concatenate([stretch, unchanged + 1]))
 
@@ -112,13 +114,14 @@ def _variances(groups: GroupMoments, rounding: Floats) -> Floats:
     """Shrunk on a log scale, since groups may differ a thousandfold, and widened by what stays uncertain."""
     freedom = np.maximum(groups.count - 1, 1)
     varies = groups.squares > rounding * freedom
+    # The bias and variance of the log of a sample variance, as series in 1 / freedom.
     logs = np.log(np.where(varies, groups.squares / freedom, 1)) + 1 / freedom + 0.27 / freedom**2
     noise = 2 / freedom + 3 / freedom**2
     weights = varies / (noise + 0.1)
     typical = ratio((weights * logs).sum(axis=0), weights.sum(axis=0))
     departure = np.maximum(logs - typical, -2 * freedom)  # a few rows are often close together by chance
-    trust = _trust(departure, noise, varies, freedom / 2 * (np.expm1(departure) - departure))
-    shrunk = np.exp(typical + trust * (departure + np.minimum(noise, 2)))
+    weight = _shrinkage_weight(departure, noise, varies, freedom / 2 * (np.expm1(departure) - departure))
+    shrunk = np.exp(typical + weight * (departure + np.minimum(noise, 2)))
     repeats = np.maximum(groups.count - 1, 0)
     # A lone row says nothing of spread, and equal rows say more the more there are.
     pooled = np.where(repeats.any(axis=0), ratio(groups.squares.sum(axis=0), repeats.sum(axis=0)), 1)
@@ -127,10 +130,10 @@ def _variances(groups: GroupMoments, rounding: Floats) -> Floats:
     return np.asarray(np.where(varies, shrunk, fallback))
 
 
-def _trust(departure: Floats, noise: Floats, seen: Flags, evidence: Floats) -> Floats:
+def _shrinkage_weight(departure: Floats, noise: Floats, seen: Flags, evidence: Floats) -> Floats:
     """How much of a group's departure is real, judged by all groups unless its own `evidence` (nats) is ample."""
     rough = ratio((departure**2 * seen).sum(axis=0), seen.sum(axis=0) * 1.0)
     weights = seen / (noise + rough) ** 2
     between = ratio(((departure**2 - noise) * weights).sum(axis=0), weights.sum(axis=0))
-    signal = np.maximum(between, departure**2 * (evidence > _SURE))
+    signal = np.maximum(between, departure**2 * (evidence > _SIGNIFICANT_NATS))
     return ratio(signal, signal + noise)

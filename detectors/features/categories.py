@@ -12,7 +12,7 @@ import pyarrow as pa
 from oddlot.detectors.core.arrays import Floats
 from oddlot.detectors.core.serialisation import Stored
 
-MAX_KEPT = 20_000
+MAX_KEPT = 20_000  # bounds the size of a model; rarer values count as never seen
 
 
 def never_seen(rows: float) -> float:

@@ -34,18 +34,18 @@ class Features(Stored, tag="features"):
         return tuple(dict.fromkeys((*self.numeric, *self.categorical, *segment)))
 
     @cached_property
-    def _curved(self) -> list[tuple[int, Transform]]:
+    def _active_transforms(self) -> list[tuple[int, Transform]]:
         return [(position, transform) for position, transform in enumerate(self.transforms) if transform]
 
     def transformed(self, values: Floats) -> Floats:
         """Transform a matrix of the numeric features, in place."""
-        for position, transform in self._curved:
+        for position, transform in self._active_transforms:
             values[:, position] = transform.apply(values[:, position])
         return values
 
     def original(self, values: Floats) -> Floats:
         original = values.copy()
-        for position, transform in self._curved:
+        for position, transform in self._active_transforms:
             original[:, position] = transform.invert(values[:, position])
         return original
 

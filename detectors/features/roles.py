@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,20 @@ from oddlot.detectors.core.packed import column_names, is_packed
 from oddlot.detectors.core.reading import numbers, texts
 from oddlot.detectors.errors import DetectorError, SettingError, suggestion
 
-MAX_CATEGORIES = 1000
+MAX_CATEGORIES = 1000  # with more, each value has too few rows in the sample for its frequency to mean much
+_MIN_CONSECUTIVE = 20  # pairs of consecutive whole numbers, with no repeat, that mark a serial number
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(key|index|rowid|unnamed: \d+)$)|[a-z](Id|ID)$")
+
+
+class Unusable(Enum):
+    """Why a column is not a feature. Each value completes "the column is ...", with `{type}` for its type."""
+
+    EMPTY = "empty in the training rows"
+    TIME = "a date or time"
+    OTHER_TYPE = "of type {type}"
+    IDENTIFIER = "an identifier"
+    SERIAL_NUMBER = "a serial number"
+    FREE_TEXT = "free text"
 
 
 @dataclass(frozen=True)
@@ -28,9 +41,10 @@ def choose_columns(table: pa.Table, features: Sequence[str] | None, ignore: Coll
         return Columns(column_names(table), (), {})
     if features is None:
         names = [name for name in table.column_names if name not in ignore]
-        left_out = {name: why for name in names if (why := _why_unusable(table, name))}
-        if len(left_out) == len(names):  # a lone run of whole numbers is the data, not its key
-            left_out = {name: why for name, why in left_out.items() if why != "a serial number"}
+        unusable = {name: why for name in names if (why := _why_unusable(table, name))}
+        if len(unusable) == len(names):  # a lone run of whole numbers is the data, not its key
+            unusable = {name: why for name, why in unusable.items() if why is not Unusable.SERIAL_NUMBER}
+        left_out = {name: why.value.format(type=table[name].type) for name, why in unusable.items()}
     else:
         names, left_out = list(dict.fromkeys(features)), {}
         _check_named(table, names)
@@ -63,31 +77,31 @@ def _is_category(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def _why_unusable(table: pa.Table, name: str) -> str | None:
+def _why_unusable(table: pa.Table, name: str) -> Unusable | None:
     if table.schema.get_field_index(name) < 0:
         raise DetectorError(f"Two columns are named {name!r}.")
     values = table[name]
     if values.null_count == len(values):
-        return "empty in the training rows"
+        return Unusable.EMPTY
     if not _is_number(values.type):
         if _is_category(values.type):
             return _why_not_category(texts(table, name).drop_null())
-        return "a date or time" if pa.types.is_temporal(values.type) else f"of type {values.type}"
+        return Unusable.TIME if pa.types.is_temporal(values.type) else Unusable.OTHER_TYPE
     if _IDENTIFIER.search(name):
-        return "an identifier"
-    return "a serial number" if pa.types.is_integer(values.type) and _is_serial(table, name) else None
+        return Unusable.IDENTIFIER
+    return Unusable.SERIAL_NUMBER if pa.types.is_integer(values.type) and _is_serial(table, name) else None
 
 
-def _why_not_category(values: pa.Array) -> str | None:
+def _why_not_category(values: pa.Array) -> Unusable | None:
     distinct = values.unique()
     if len(distinct) <= min(MAX_CATEGORIES, max(len(values) // 2, 10)):
         return None
     spaced = sum(" " in text for text in distinct[:100].to_pylist())
-    return "free text" if 2 * spaced > min(len(distinct), 100) else "an identifier"
+    return Unusable.FREE_TEXT if 2 * spaced > min(len(distinct), 100) else Unusable.IDENTIFIER
 
 
 def _is_serial(table: pa.Table, name: str) -> bool:
     """No value repeats, though measurements this close together would have repeated many times."""
     steps = np.diff(np.sort(numbers(table, [name])[:, 0]))
     steps = steps[~np.isnan(steps)]
-    return bool(len(steps) and steps.min() > 0 and np.count_nonzero(steps == 1) >= 20)
+    return bool(len(steps) and steps.min() > 0 and np.count_nonzero(steps == 1) >= _MIN_CONSECUTIVE)

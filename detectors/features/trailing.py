@@ -8,7 +8,7 @@ from oddlot.detectors.core.arrays import Floats, Positions
 from oddlot.detectors.core.timeline import Timeline
 from oddlot.detectors.errors import SettingError
 
-MIN_ROWS = 5
+MIN_ROWS = 5  # after a gap in time, a median of this many still withstands two outliers
 
 
 def check_trailing(duration: object, time: str | None) -> None:

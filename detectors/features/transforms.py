@@ -17,6 +17,10 @@ _FAMILIES = {"log": 0.0, "sqrt": 0.5, "power": 0.25}
 _NUMBER = r"\d+\.?\d*(?:e[-+]?\d+)?"
 _FORMULA = re.compile(rf"(log|sqrt)?\(?x([-+]{_NUMBER})?\)?(?:\^({_NUMBER}))?")
 _LEVELS = np.linspace(0.02, 0.98, 25)
+_MIN_ROWS = 30  # about one for each of those quantiles
+_MIN_SKEW = 1.15  # the upper half must be this much wider than the lower for a transform to be tried
+_MAX_MISFIT_RATIO = 0.6  # a transform must remove 40% of the misfit, so that refits seldom change their choice
+_NEAR_EQUAL = 5e-4  # in misfit, which is 1 less the correlation with Gaussian quantiles
 _NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in _LEVELS])
 
 
@@ -99,29 +103,33 @@ def _choose(name: str, column: Floats) -> Transform:
     if name == "auto":
         return _most_gaussian(ordered)
     least = ordered[0] if len(ordered) else 1.0
-    return Transform(_FAMILIES[name], _snap(-2 * least) if least < 0 else float(least == 0 and name == "log"))
+    return Transform(
+        _FAMILIES[name], _next_power_of_ten(-2 * least) if least < 0 else float(least == 0 and name == "log")
+    )
 
 
-def _snap(value: float) -> float:
+def _next_power_of_ten(value: float) -> float:
     """The next power of ten: refits on similar rows then agree, and can share summaries."""
     return float(10.0 ** math.ceil(math.log10(value)))
 
 
 def _most_gaussian(ordered: Floats) -> Transform:
     """Judge by quantiles, which outliers do not move, and transform only for a clear gain."""
-    if len(ordered) < 30:
+    if len(ordered) < _MIN_ROWS:
         return Transform()
     quantiles = ordered[(_LEVELS * len(ordered)).astype(int)]
     low, middle, high = quantiles[[4, 12, 20]]
-    if len(np.unique(quantiles)) < 5 or high - middle <= 1.15 * (middle - low):
+    if len(np.unique(quantiles)) < 5 or high - middle <= _MIN_SKEW * (middle - low):
         return Transform()
-    base = _snap(-2 * quantiles[0]) if quantiles[0] < 0 else 0.0
-    shifts = [base] if base else [_snap(high) / 10**step for step in range(6)]
+    base = _next_power_of_ten(-2 * quantiles[0]) if quantiles[0] < 0 else 0.0
+    shifts = [base] if base else [_next_power_of_ten(high) / 10**step for step in range(6)]
     candidates = [Transform(0.5, base), *(Transform(0.0, shift) for shift in shifts)]
     # Among near equals the earliest wins: its larger shift keeps a zero from looking extreme.
     misfits = np.array([_misfit(candidate.apply(quantiles)) for candidate in candidates])
-    best = int(np.argmax(misfits <= misfits.min() + 5e-4))
-    return candidates[best] if misfits[best] < 0.6 * _misfit(quantiles) - 1 / len(ordered) else Transform()
+    best = int(np.argmax(misfits <= misfits.min() + _NEAR_EQUAL))
+    return (
+        candidates[best] if misfits[best] < _MAX_MISFIT_RATIO * _misfit(quantiles) - 1 / len(ordered) else Transform()
+    )
 
 
 def _misfit(quantiles: Floats) -> float:

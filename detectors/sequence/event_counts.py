@@ -11,9 +11,9 @@ from oddlot.detectors.stats.neighbours import nearest
 from oddlot.detectors.stats.tally import Tally
 
 WEIGHT = 10.0  # puts half as many again on a par with an ordering that was never seen
-LEEWAY = 2
-USUAL_SHARE = 0.98
-MAX_KINDS = 256
+LEEWAY = 2  # repeats beyond the usual that score nothing, as small counts vary
+USUAL_SHARE = 0.98  # under 1, so that a burst in training does not become usual
+MAX_KINDS = 256  # bounds the width of the count vectors
 BLOCK_ROWS = 8192
 
 

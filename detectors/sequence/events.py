@@ -74,11 +74,13 @@ class Events:
         repeats[order] = places - np.searchsorted(offsets + order, offsets + firsts) + 1
         return repeats
 
-    def spell(self, place: int, length: int) -> str:
+    def describe_run(self, place: int, length: int) -> str:
         """The run that ends at a place."""
         first = max(place - length + 1, int(self.starts[place]))
         names = [self.names[code] for code in self.codes[first : place + 1]]
-        return ", ".join(["(start)"] * (len(names) < length) + names)
+        if len(names) < length:
+            names.insert(0, "(start)")
+        return ", ".join(names)
 
 
 def _holds_sequences(kind: pa.DataType) -> bool:

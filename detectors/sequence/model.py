@@ -18,6 +18,7 @@ from oddlot.detectors.core.base import Model
 from oddlot.detectors.core.batch import ANOMALOUS, Batch
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.explanations.explanation import Contribution, Explanation
+from oddlot.detectors.explanations.reasons import MIN_NAMED_SHARE
 from oddlot.detectors.sequence.event_counts import Bags, excess_scores, usual_repeats
 from oddlot.detectors.sequence.events import Events, as_event_rows
 from oddlot.detectors.stats.tally import Tally
@@ -25,12 +26,15 @@ from oddlot.detectors.thresholds.epsilon import Policy
 from oddlot.detectors.thresholds.trimming import normal_rows
 from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, ValidationScores
 
-UNSEEN = 0.01
+UNSEEN = 0.01  # the pseudocount of a run that was never seen, which therefore scores at least log(100)
+_VARIED_SHARE = 0.002  # of runs seen once, which estimates the rate of new ones (Good and Turing): twice the alert rate
 ODD = math.log(50)  # under any run that was never seen
 
 
 @dataclass(frozen=True)
 class SequenceSpec(Stored, tag="sequence.spec"):
+    """Which columns make the sequences, the longest run that is counted, and the span searched for repeats."""
+
     event: str
     entity: tuple[str, ...]
     time: str | None
@@ -67,8 +71,8 @@ class SequenceModel(Model, tag="sequence.model"):
     def learn(
         spec: SequenceSpec, runs: tuple[Tally, ...], leads: tuple[Tally, ...], repeats: Tally, bags: Bags | None
     ) -> "SequenceModel":
-        # Where many runs were seen just once, new ones will keep coming, and tuning must not trim them as gross.
-        varied = np.count_nonzero(runs[-1].counts == 1) > 0.002 * runs[-1].counts.sum()
+        # Where many runs were seen just once, new ones will keep coming, and tuning must not trim them.
+        varied = np.count_nonzero(runs[-1].counts == 1) > _VARIED_SHARE * runs[-1].counts.sum()
         return SequenceModel(spec, runs, leads, repeats, bags, usual_limit=2 * ODD if varied else ODD)
 
     @property
@@ -165,16 +169,18 @@ class SequenceModel(Model, tag="sequence.model"):
         score, counts, usual = (part[0] for part in self.bags.match(events, slice(row, row + 1)))
         gaps = np.abs(np.log1p(counts) - np.log1p(usual))
         odd = [kind for kind in np.argsort(-gaps, kind="stable")[:3] if gaps[kind]]
-        told = [f"{self.bags.names[kind]} came {_times(counts[kind])} (usually {usual[kind]:.0f})" for kind in odd]
-        return self._explain_event(events, orderings, place, (score, "; ".join(told)), None)
+        described = [f"{self.bags.names[kind]} came {_times(counts[kind])} (usually {usual[kind]:.0f})" for kind in odd]
+        return self._explain_event(events, orderings, place, (score, "; ".join(described)), None)
 
     def _explain_event(
         self, events: Events, orderings: Orderings, place: int, counts: tuple[float, str], span: Any
     ) -> Explanation:
-        run, seen = events.spell(place, self.spec.length), orderings.seen[place]
+        run, seen = events.describe_run(place, self.spec.length), orderings.seen[place]
         ordering = f"the run {run} was {f'seen {_times(seen)}' if seen else 'never seen'} in training"
         parts = sorted([(orderings.scores[place], ordering), counts], key=lambda part: -part[0])
-        reason = "; ".join(text for score, text in parts if text is parts[0][1] or score > parts[0][0] / 4)
+        (highest, reason), (lower, other_reason) = parts
+        if lower > highest * MIN_NAMED_SHARE:
+            reason += f"; {other_reason}"
         contribution = Contribution(self.spec.event, run, None, None, None, 1.0, True)
         return Explanation(f"{self.spec.event}: {reason}", (contribution,), span)
 

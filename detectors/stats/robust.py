@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from oddlot.detectors.core.arrays import Floats
 
-KEPT_SHARE = 0.975
-RIDGE = 1e-9
+KEPT_SHARE = 0.975  # the cut of the reweighting step, as in those papers
+RIDGE = 1e-9  # the least variance, so that collinear columns do not divide by zero
 MAX_STEPS = 30
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -10,15 +11,17 @@ from oddlot.detectors.core.batch import ANOMALOUS, NORMAL, UNKNOWN
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.detectors.thresholds.tail import Tail, broad_tail, cautious_tail
-from oddlot.detectors.thresholds.trimming import normal_rows, without_handful, without_strays
-from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, ValidationScores
+from oddlot.detectors.thresholds.trimming import normal_rows, without_isolated_top_rows, without_top_rows
+from oddlot.detectors.thresholds.validation_scores import Ranking
 
-__all__ = ["CurvePoint", "Policy", "Totals", "Tuning", "ValidationScores", "choose_threshold"]
+Method = Literal["f1", "alert_rate", "tail", "fixed"]
 
-MIN_ANOMALIES = 5
-MAX_FLAGGED_PER_ANOMALY = 5
-MIN_ROWS_OVER_QUANTILE = 10
-MAX_LIFT_BY_HANDFUL = 3
+MIN_ANOMALIES = 5  # with fewer, one label more or less moves the best F1 a long way
+MAX_FLAGGED_PER_ANOMALY = 5  # beyond this, precision is under 20% and the labels would cause a flood
+MIN_ROWS_OVER_QUANTILE = 10  # with fewer, the rate of an empirical quantile errs by more than a third
+MAX_LIFT_BY_TOP_ROWS = 3  # the factor by which the few highest scores may raise a threshold above the median
+_MAX_EXTRAPOLATED_RATE = 0.1  # higher alert rates lie in the bulk, which a tail model does not describe
+_CURVE_POINTS = 39  # and the chosen cut makes 40: enough to draw
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class CurvePoint(Stored, tag="curve_point"):
 class Tuning(Stored, tag="tuning"):
     """How the threshold was chosen (f1, alert_rate, tail or fixed), and how it did on the validation rows."""
 
-    method: str
+    method: Method
     note: str
     threshold: float
     precision: float | None
@@ -61,14 +64,17 @@ class Tuning(Stored, tag="tuning"):
 
 
 def choose_threshold(ranking: Ranking, policy: Policy, usual_limit: float = -math.inf) -> tuple[Tuning, Tail]:
-    """`usual_limit` is a score that training rows reach: nothing under it is trimmed as gross."""
+    """The threshold that `policy` gives on these validation scores, and the tail of the normal ones.
+
+    `usual_limit` is a score that training rows reach: nothing under it is trimmed.
+    """
     normal = normal_rows(ranking, usual_limit)
     if not len(normal.scores):
         raise DetectorError("There are no normal validation rows that can be scored.")
     cuts = _Cuts(ranking)
     method, note, threshold = _decide(cuts, normal, policy, usual_limit)
     if _too_few(normal, policy.alert_rate):
-        normal = without_strays(normal, usual_limit)
+        normal = without_isolated_top_rows(normal, usual_limit)
     tail = cautious_tail(normal)
     curve = cuts.curve(threshold)
     at = next(point for point in curve if point.threshold == threshold)
@@ -95,7 +101,7 @@ class _Cuts:
         return int(np.argmax(np.concatenate([[0], self.f1[1:-1] * (self.scores[:-1] > self.scores[1:])])))
 
     def curve(self, chosen: float) -> tuple[CurvePoint, ...]:
-        entries = np.geomspace(1, max(len(self.scores) // 2, 1), 39).astype(int) - 1
+        entries = np.geomspace(1, max(len(self.scores) // 2, 1), _CURVE_POINTS).astype(int) - 1
         thresholds = np.unique(np.append(self.scores[entries], chosen))
         cut = np.searchsorted(-self.scores, -thresholds)
         shares = (self.flagged[cut] / self.flagged[-1]).tolist()
@@ -106,7 +112,7 @@ class _Cuts:
         return tuple(map(CurvePoint, thresholds.tolist(), shares, *metrics))
 
 
-def _decide(cuts: _Cuts, normal: Ranking, policy: Policy, usual_limit: float) -> tuple[str, str, float]:
+def _decide(cuts: _Cuts, normal: Ranking, policy: Policy, usual_limit: float) -> tuple[Method, str, float]:
     if policy.score is not None:
         return "fixed", "the threshold is set in the settings", float(policy.score)
     best = cuts.best()
@@ -152,18 +158,21 @@ def _ceiling(normal: Ranking, threshold: float, policy: Policy, usual_limit: flo
 
 
 def _too_few(normal: Ranking, rate: float) -> bool:
-    return rate < 0.1 and int(np.count_nonzero(normal.scores >= normal.level(rate))) <= MIN_ROWS_OVER_QUANTILE
+    return (
+        rate < _MAX_EXTRAPOLATED_RATE
+        and int(np.count_nonzero(normal.scores >= normal.level(rate))) <= MIN_ROWS_OVER_QUANTILE
+    )
 
 
 def _extrapolated(normal: Ranking, rate: float, usual_limit: float) -> float:
-    """A tail model follows its highest rows, and one gap cannot prove them gross: so their pull is bounded too."""
-    level = broad_tail(without_strays(normal, usual_limit)).level(rate)
-    rest = broad_tail(without_handful(normal, usual_limit)).level(rate)
+    """A tail model follows its highest rows, and one gap cannot prove them outliers: so their pull is bounded too."""
+    level = broad_tail(without_isolated_top_rows(normal, usual_limit)).level(rate)
+    rest = broad_tail(without_top_rows(normal, usual_limit)).level(rate)
     middle = min(normal.level(0.5), rest)
-    return min(level, middle + MAX_LIFT_BY_HANDFUL * (rest - middle))
+    return min(level, middle + MAX_LIFT_BY_TOP_ROWS * (rest - middle))
 
 
-def _hold_rate(normal: Ranking, rate: float, usual_limit: float) -> tuple[str, float]:
+def _hold_rate(normal: Ranking, rate: float, usual_limit: float) -> tuple[Method, float]:
     if _too_few(normal, rate):
         return "tail", _extrapolated(normal, rate, usual_limit)
     low = normal.level(rate)

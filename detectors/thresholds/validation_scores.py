@@ -1,4 +1,4 @@
-"""A bounded, mergeable account of how validation rows scored."""
+"""A bounded, mergeable record of how validation rows scored."""
 
 import math
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from oddlot.detectors.core.arrays import Flags, Floats, Labels, Positions
 from oddlot.detectors.core.batch import ANOMALOUS, UNKNOWN, Batch
 from oddlot.detectors.errors import DetectorError
 
-SAMPLE_ROWS = 4096
-MIN_TOP = 1000
+SAMPLE_ROWS = 4096  # of the lower scores, which only place the median and quartiles
+MIN_TOP = 1000  # highest scores that are always kept exactly, and the most that a tail is fitted on
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Rows scored together with their past: sliding windows and trailing baselines."""
+"""Sliding windows, scored by any point detector."""
 
 from oddlot.detectors.window.detector import Window
 

@@ -14,7 +14,6 @@ from oddlot.detectors.core.point import PointDetector
 from oddlot.detectors.core.timeline import entity_columns
 from oddlot.detectors.errors import SettingError
 from oddlot.detectors.kinds import build_detector
-from oddlot.detectors.window.model import prepare_windows
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ class Window(Detector):
         object.__setattr__(self, "detector", replace(inner, **given))
 
     @property
-    def _inner(self) -> Detector:
-        assert isinstance(self.detector, Detector)
+    def _inner(self) -> PointDetector:
+        assert isinstance(self.detector, PointDetector)
         return self.detector
 
     @property
@@ -60,7 +59,7 @@ class Window(Detector):
         return tuple(dict.fromkeys((*self._inner.required_columns, *self.entity)))
 
     def prepare(self, sample: Batch) -> Preparation:
-        return prepare_windows(self._inner, sample, self.size, self.entity)
+        return self._inner.prepare_windows(sample, self.size, self.entity)
 
 
 def _point_detector(setting: object) -> Detector:

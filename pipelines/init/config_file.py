@@ -40,8 +40,8 @@ def write_config(path: Path, source: str | Database, name: str | None, proposal:
 
 
 def _settings(source: object, proposal: Proposal) -> Iterator[str]:
-    options, layout = proposal.options, proposal.layout
-    size, windows = layout.size, layout.windows
+    options, partitioning = proposal.options, proposal.partitioning
+    size, windows = partitioning.size, partitioning.windows
     yield _line("source", source, "a file, glob, folder, s3:// address or database")
     yield _line("time", options.time, "when each row happened")
     yield _line("key", list(options.key), "names a row; without it, the row's content does", example="[id]")
@@ -111,15 +111,12 @@ def _monitor_name(source: str | Database) -> str:
 
 
 def guesses(source: str | Database, proposal: Proposal) -> Iterator[str]:
-    options, history, (size, windows) = (
-        proposal.options,
-        proposal.history,
-        (proposal.layout.size, proposal.layout.windows),
-    )
-    looked_at = len(proposal.sample.files)
+    options, history = proposal.options, proposal.history
+    size, windows = proposal.partitioning.size, proposal.partitioning.windows
+    sampled = len(proposal.sample.files)
     rows = f"{history.rows:,} rows"
-    if looked_at < proposal.file_count:
-        rows = f"about {rows}, going by {looked_at} of {proposal.file_count:,} files"
+    if sampled < proposal.file_count:
+        rows = f"about {rows}, going by {sampled} of {proposal.file_count:,} files"
     time = "the date in each file's name" if options.time == TIME_FROM_NAME else options.time
     zone = f" (no offset, so taken as {options.timezone})" if history.naive else ""
     yield f"  history    {history.first:%Y-%m-%d} to {history.last:%Y-%m-%d}, {rows}"

@@ -11,10 +11,11 @@ from oddlot.pipelines.config.calendar import LENGTHS, Size
 from oddlot.pipelines.config.monitor import DEFAULT_WINDOWS, Windows
 from oddlot.pipelines.scan.loading import Loaded
 
-SHORTEST_HISTORY: dict[Size, int] = {"day": 7, "week": 26}
-LONGEST_HISTORY = 4000
-TRAINING_ROWS = 500
-SCORED_SHARE = 0.4
+SHORTEST_HISTORY: dict[Size, int] = {"day": 7, "week": 26}  # partitions that a size needs to be chosen
+LONGEST_HISTORY = 4000  # partitions; with more, the next larger size keeps a backfill short
+TRAINING_ROWS = 500  # windows are lengthened until a fit has about this many
+SCORED_SHARE = 0.4  # of the history that is left to score after the first windows
+_NEARLY = 0.8  # rows this share of a partition apart count as one to a partition, as months differ in length
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,18 @@ class History:
         return History(first, last, rows, step, column.type.tz is None)
 
     def partitions(self, size: Size) -> int:
-        return round((self.last - self.first) / LENGTHS[size] + 0.01) + (self.step > 0.8 * LENGTHS[size]) or 1
+        return round((self.last - self.first) / LENGTHS[size] + 0.01) + (self.step > _NEARLY * LENGTHS[size]) or 1
 
 
 @dataclass(frozen=True)
-class Layout:
+class Partitioning:
+    """The size of a partition, and how many of them to fit and tune on."""
+
     size: Size
     windows: Windows
 
 
-def guess_layout(history: History) -> Layout:
+def guess_partitioning(history: History) -> Partitioning:
     size = _size(history)
     count, usual = history.partitions(size), DEFAULT_WINDOWS[size]
     warm_up = usual.train + usual.validate
@@ -59,15 +62,15 @@ def guess_layout(history: History) -> Layout:
     scale = max(1, math.ceil(TRAINING_ROWS * count / history.rows / usual.train))
     room = (1 - SCORED_SHARE) * count / warm_up
     train, validate = (max(1, int(window * min(scale, room))) for window in (usual.train, usual.validate))
-    return Layout(size, Windows(train, validate, min(usual.retrain_every, validate)))
+    return Partitioning(size, Windows(train, validate, min(usual.retrain_every, validate)))
 
 
 def _size(history: History) -> Size:
     """Days, unless the history is too short for them or its rows are too sparse."""
     if history.partitions("day") < SHORTEST_HISTORY["day"] and history.step <= LENGTHS["hour"]:
         return "hour"
-    if history.step >= 0.8 * LENGTHS["month"] or history.partitions("week") > LONGEST_HISTORY:
+    if history.step >= _NEARLY * LENGTHS["month"] or history.partitions("week") > LONGEST_HISTORY:
         return "month"
     days = history.partitions("day")
     sparse = history.rows < days / 2 and history.partitions("week") >= SHORTEST_HISTORY["week"]
-    return "week" if sparse or history.step >= 0.8 * LENGTHS["week"] or days > LONGEST_HISTORY else "day"
+    return "week" if sparse or history.step >= _NEARLY * LENGTHS["week"] or days > LONGEST_HISTORY else "day"

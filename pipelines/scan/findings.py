@@ -27,7 +27,7 @@ def findings(loaded: Loaded, scan: Scan, top: int | None, *, every_row: bool, br
         added["is_anomaly"] = pa.array(scan.odd[rows], mask=np.isnan(scan.scores[rows]))
     added["reason"] = pa.array(scan.reasons(rows), pa.string())
     columns = [(_beside(name, own.column_names), values) for name, values in added.items()]
-    place = len(columns) - brief
+    place = len(columns) - 1 if brief else len(columns)  # a brief table ends with the reason
     columns[place:place] = zip(own.column_names, own.columns, strict=True)
     return pa.table(dict(columns))
 

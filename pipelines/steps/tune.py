@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from oddlot.detectors.core.base import Model
 from oddlot.detectors.core.batch import Memory
 from oddlot.detectors.errors import DetectorError
-from oddlot.detectors.thresholds.epsilon import Policy, Totals, ValidationScores
+from oddlot.detectors.thresholds.epsilon import Policy
+from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 from oddlot.pipelines.steps.fit import stored_model
 from oddlot.pipelines.steps.partition_input import Kinds, PartitionInput, as_batch, only, read_part
 from oddlot.warehouse.storage.store import Store

@@ -129,7 +129,7 @@ def test_merged_summaries_equal_the_whole_in_any_row_order(kind):
 
 
 @point_kinds
-def test_labelled_anomalies_and_gross_unlabelled_rows_do_not_train(kind):
+def test_labelled_anomalies_and_extreme_unlabelled_rows_do_not_train(kind):
     rows, labels = points(1000, 0), np.full(1000, -1)
     rows[:20, 0], rows[20:50, 1], labels[:20] = 55, 900, 1
     parameters = fit_in_parts(monitor(kind, transform="none"), rows, labels).parameters()
@@ -137,7 +137,7 @@ def test_labelled_anomalies_and_gross_unlabelled_rows_do_not_train(kind):
 
 
 @point_kinds
-def test_gross_validation_rows_do_not_blind_it(kind):
+def test_extreme_validation_rows_do_not_blind_it(kind):
     validation = points(10_000, 1)
     validation[:30, 0] = np.linspace(150, 2000, 30)
     model = tune_in_parts(fit_in_parts(monitor(kind), points(3000, 0)), validation)
@@ -234,7 +234,7 @@ def test_each_segment_and_hour_has_its_own_baseline(kind):
 
 
 @point_kinds
-def test_an_account_ranks_features_in_original_units(kind):
+def test_an_explanation_ranks_features_in_original_units(kind):
     model = monitor(kind).fit(points(2000, 0))
     (explanation,) = model.explain_batch(as_batch([[50, 100, 20], [50, 160, 20]]), np.array([1]))
     first, shares = explanation.contributions[0], [part.share for part in explanation.contributions]

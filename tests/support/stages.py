@@ -5,7 +5,8 @@ import numpy as np
 from oddlot.detectors.core.base import PREPARATION_ROWS
 from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.core.summary import Summary
-from oddlot.detectors.thresholds.epsilon import Policy, Totals, ValidationScores
+from oddlot.detectors.thresholds.epsilon import Policy
+from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 
 GUARDED = Policy(guarded=True)
 

@@ -31,5 +31,5 @@ def scores_in_batches(detector, model, table, size):
     return np.concatenate([model.score_batch(batch) for batch in in_batches(detector, table, size)])
 
 
-def account_of(model, table, row):
+def explanation_of(model, table, row):
     return model.explain_batch(as_batch(table), np.array([row]))[0]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from oddlot.detectors.core.base import Model
 from oddlot.detectors.errors import DetectorError
-from oddlot.detectors.thresholds.epsilon import Totals, ValidationScores
+from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 from oddlot.pipelines.planning.plan import ModelPlan
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.model_batches import Reading, model_batches, reading_of

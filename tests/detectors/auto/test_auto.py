@@ -74,7 +74,7 @@ def test_a_cluster_of_outliers_among_the_training_rows_does_not_hide_itself():
     assert set(np.argsort(-build_detector("auto", {}).fit(rows).score(rows))[:50]) > set(range(40))
 
 
-def test_labels_teach_what_novelty_misses(with_labels):
+def test_labels_catch_what_novelty_misses(with_labels):
     assert with_labels.tune(normal(5000, 1)).predict(mild(300, 3)).mean() < 0.1
     assert with_labels.predict(mild(300, 3)).mean() > 0.7 and with_labels.predict(normal(5000, 4)).mean() < 0.003
     assert "x0" in with_labels.explain(mild(1, 3))[0] and "x1" in with_labels.explain(mild(1, 3))[0]
@@ -86,14 +86,14 @@ def test_a_kind_that_no_label_showed_is_still_flagged(with_labels):
     assert [reason.split()[0] for reason in with_labels.explain(rows)] == [f"x{feature}" for feature in range(8)]
 
 
-def test_a_taught_score_survives_storage_and_any_batch(with_labels):
+def test_a_supervised_score_survives_storage_and_any_batch(with_labels):
     rows = np.r_[normal(150, 6), mild(5, 7)]
     rows[::9, 3] = np.nan
     alone = [load_model(with_labels.dump()).score(row)[0] for row in rows]
     assert alone == with_labels.score(rows).tolist()
 
 
-def test_a_lesson_does_not_depend_on_row_order_or_partitions():
+def test_a_supervised_model_does_not_depend_on_row_order_or_partitions():
     rows, labels = np.r_[ring(30_000, 1), 0.9 * ring(60, 2)], np.repeat([0, 1], [30_000, 60])
     model, batch = Auto().fit(ring(2000, 0)), as_batch(rows, labels)
     whole = tune_in_parts(model, batch, count=1)

@@ -23,6 +23,7 @@ custom.scorer encoder features gaussian.scorer group_moments grouping grubbs.one
 knn.scorer lof.scorer mahalanobis.scorer memory moments point.model point.summary sample sequence.bags
 sequence.model sequence.spec sequence.summary tail tally transform tuning whitening window.model window.spec
 window.summary
+rarity.scorer
 """
 
 

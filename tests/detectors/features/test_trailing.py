@@ -7,7 +7,7 @@ import pytest
 from oddlot.detectors import Gaussian, Window
 from oddlot.detectors.errors import SettingError
 from oddlot.detectors.kinds import build_detector, load_model
-from support.streams import account_of, scores_in_batches, timed
+from support.streams import explanation_of, scores_in_batches, timed
 
 HOUR = timedelta(hours=1)
 
@@ -57,7 +57,7 @@ def test_drift_is_normal_and_a_jump_back_to_an_old_level_is_not(kind):
     values[400] = 130
     flagged = model.predict(timed(minutes, level=values))
     assert flagged[400] and flagged.sum() <= 5
-    explanation = account_of(model, timed(minutes, level=values), 400)
+    explanation = explanation_of(model, timed(minutes, level=values), 400)
     part = explanation.contributions[0]
     assert (part.value, part.expected) == (130, pytest.approx(308, abs=1.5))
     assert 304 < part.low < part.high < 312 and "level is 130 (usually 30" in explanation.reason
@@ -66,7 +66,7 @@ def test_drift_is_normal_and_a_jump_back_to_an_old_level_is_not(kind):
 def test_reasons_undo_the_transform():
     values = np.exp(drifting(0, 2000, 0)[1] / 20)
     model = Gaussian(trailing=HOUR, time="at", transform="log").fit(timed(level=values))
-    part = account_of(model, timed(level=values), 1999).contributions[0]
+    part = explanation_of(model, timed(level=values), 1999).contributions[0]
     assert part.expected == pytest.approx(np.median(values[-61:-1]), rel=0.05)
 
 

@@ -10,7 +10,7 @@ from oddlot.detectors.core.summary import Summary
 from oddlot.detectors.errors import SettingError
 from oddlot.detectors.kinds import build_detector, load_model
 from support.shared import shared_path
-from support.streams import account_of, in_batches, minute, scores_in_batches, timed
+from support.streams import explanation_of, in_batches, minute, scores_in_batches, timed
 
 EVENTS = ["http-web", "smtp-mail", "ftp", "ssh", "buffer-overflow"]
 ATTACK = ["buffer-overflow", "ssh", "ftp"]
@@ -108,7 +108,7 @@ def test_runs_cross_the_edges_of_batches_in_training_and_scoring():
 def test_a_burst_of_a_common_event_is_flagged_with_its_count_and_span():
     model = Sequence(time="at").fit(timed(event=log(5000, 0)))
     rows = timed(event=[*log(100, 1), *["ssh"] * 32])
-    explanation = account_of(model, rows, 131)
+    explanation = explanation_of(model, rows, 131)
     assert model.predict(rows)[131] and "ssh came 32 times in 32 events" in explanation.reason
     assert explanation.span == (minute(100), minute(131))
 

@@ -5,7 +5,8 @@ from oddlot.detectors import Gaussian
 from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.detectors.kinds import build_detector
-from oddlot.detectors.thresholds.epsilon import Policy, Totals, ValidationScores, choose_threshold
+from oddlot.detectors.thresholds.epsilon import Policy, choose_threshold
+from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 from support.stages import fit_in_parts, partitions, tune_in_parts
 
 both_defaults = pytest.mark.parametrize("kind", ["gaussian", "auto"])
@@ -25,7 +26,7 @@ def fitted(kind):
     return fit_in_parts(build_detector(kind, {}), normal(20_000, 0))
 
 
-def evidence_of(scores, labels, parts=1):
+def validation_scores_of(scores, labels, parts=1):
     totals = Totals(len(scores), int(np.sum(labels == 1)), 0.001)
     pieces = partitions(as_batch(scores, labels), parts)
     return ValidationScores.merge(
@@ -38,21 +39,21 @@ def f1_above(cut, scores, labels):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_bounded_evidence_finds_the_best_f1_of_all_cuts(seed):
+def test_bounded_scores_find_the_best_f1_of_all_cuts(seed):
     rng = np.random.default_rng(seed)
     labels = (rng.random(20_000) < 0.004).astype(int)
     scores = np.round(rng.normal(size=20_000) + 3.5 * labels, 1 + seed % 2)
-    evidence = evidence_of(scores, labels, parts=5)
-    tuning, _ = choose_threshold(evidence.ranking(), Policy(guarded=True))
+    validation = validation_scores_of(scores, labels, parts=5)
+    tuning, _ = choose_threshold(validation.ranking(), Policy(guarded=True))
     assert tuning.f1 == pytest.approx(max(f1_above(cut, scores, labels) for cut in np.unique(scores)))
     assert tuning.f1 == pytest.approx(f1_above(tuning.threshold, scores, labels))
-    assert tuning.threshold not in scores and tuning.rows == 20_000 and len(evidence.scores) < 6000
+    assert tuning.threshold not in scores and tuning.rows == 20_000 and len(validation.scores) < 6000
 
 
-def test_merged_evidence_equals_the_whole():
+def test_merged_scores_equal_the_whole():
     rng = np.random.default_rng(0)
     scores, labels = np.round(rng.exponential(size=30_000), 2), (rng.random(30_000) < 0.001).astype(int)
-    whole, merged = evidence_of(scores, labels), evidence_of(scores, labels, parts=9)
+    whole, merged = validation_scores_of(scores, labels), validation_scores_of(scores, labels, parts=9)
     assert choose_threshold(whole.ranking(), Policy()) == choose_threshold(merged.ranking(), Policy())
 
 
@@ -123,7 +124,7 @@ def test_an_unlabelled_incident_does_not_raise_the_threshold(kind, count, incide
 @pytest.mark.parametrize("rows", [100, 240, 1000, 5000])
 @pytest.mark.parametrize("skewed", [False, True])
 @pytest.mark.parametrize("label", [-1, 0])
-def test_a_handful_of_gross_rows_among_few_cannot_hide_the_next(kind, rows, skewed, label):
+def test_a_few_extreme_rows_among_few_cannot_hide_the_next(kind, rows, skewed, label):
     for seed in range(4):
         rng = np.random.default_rng(seed)
         z = rng.normal(size=(1200 + rows, 1 + 2 * (seed % 2)))
@@ -131,11 +132,11 @@ def test_a_handful_of_gross_rows_among_few_cannot_hide_the_next(kind, rows, skew
         model = build_detector(kind, {}).fit(train)
         clean, middle = model.tune(validation).threshold, np.median(model.score(validation))
         for amounts in ([5000], [5000] * 3, [5000, 5100, 5200, 5300, 5400], np.geomspace(5000, 1e6, 5)):
-            gross = validation[: len(amounts)].copy()
-            gross[:, 0] = amounts
-            tuned = model.tune(np.r_[gross, validation], np.repeat([label, -1], [len(gross), rows]))
+            extreme = validation[: len(amounts)].copy()
+            extreme[:, 0] = amounts
+            tuned = model.tune(np.r_[extreme, validation], np.repeat([label, -1], [len(extreme), rows]))
             assert tuned.threshold - middle < (4 if skewed else 1.1) * (clean - middle)
-            assert tuned.predict(gross).all()
+            assert tuned.predict(extreme).all()
 
 
 @both_defaults
@@ -159,7 +160,7 @@ def test_confirming_only_the_worst_alerts_neither_floods_nor_blinds(kind, confir
 def test_a_clump_of_nearly_equal_scores_does_not_make_every_score_likely(clump):
     rng = np.random.default_rng(0)
     scores = np.r_[rng.exponential(size=14_000), np.log(28_000 / clump) + rng.exponential(0.002, clump)]
-    _, tail = choose_threshold(evidence_of(scores, np.zeros(len(scores))).ranking(), Policy())
+    _, tail = choose_threshold(validation_scores_of(scores, np.zeros(len(scores))).ranking(), Policy())
     assert tail.chance(np.array(60.0)) < 1e-6
 
 

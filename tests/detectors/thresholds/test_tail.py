@@ -25,7 +25,7 @@ def lognormal(rng, shape):
 
 
 def outcomes(kind, draw, validation_rows, deviations=20):
-    """Over the seeds: the share of gross rows that are beyond chance, and the clean rows a month that are."""
+    """Over the seeds: the share of extreme rows that are beyond chance, and the clean rows a month that are."""
     found, false = [], []
     for seed in SEEDS:
         rng, width = np.random.default_rng(seed), 2 + 3 * (seed % 2)
@@ -40,20 +40,20 @@ def outcomes(kind, draw, validation_rows, deviations=20):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("validation_rows", "deviations"), [(50, 20), (400, 20), (2000, 10)])
-def test_a_gross_row_is_beyond_chance_and_clean_gaussian_rows_are_not(kind, validation_rows, deviations):
+def test_an_extreme_row_is_beyond_chance_and_clean_gaussian_rows_are_not(kind, validation_rows, deviations):
     found, false = outcomes(kind, gaussian, validation_rows, deviations)
     assert found >= 0.9
     assert false <= 0.3
 
 
 @pytest.mark.parametrize("validation_rows", [50, 400, 2000])
-def test_lof_tells_a_gross_row_from_its_own_heavy_tail(validation_rows):
+def test_lof_tells_an_extreme_row_from_its_own_heavy_tail(validation_rows):
     found, false = outcomes("lof", gaussian, validation_rows)
     assert found >= 0.9 and false <= 1
 
 
 @pytest.mark.parametrize("validation_rows", [50, 400, 2000])
-def test_a_rare_flag_does_not_hide_a_gross_row(validation_rows):
+def test_a_rare_flag_does_not_hide_an_extreme_row(validation_rows):
     assert outcomes("auto", beside_a_rare_flag, validation_rows)[0] >= 0.9
 
 

@@ -8,7 +8,7 @@ from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.core.summary import Summary
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.detectors.kinds import build_detector, load_model
-from support.streams import account_of, in_batches, minute, scores_in_batches, timed
+from support.streams import explanation_of, in_batches, minute, scores_in_batches, timed
 
 
 def wave(count, seed):
@@ -56,7 +56,7 @@ def test_a_stall_at_an_ordinary_value_is_flagged_with_its_span(kind):
     values[240:264] = 10 + 0.6 * (np.arange(24) % 2)
     flagged = np.flatnonzero(model.predict(timed(load=values)))
     assert set(range(245, 264)) <= set(flagged) and np.count_nonzero((flagged < 240) | (flagged > 275)) <= 4
-    explanation = account_of(model, timed(load=values), 255)
+    explanation = explanation_of(model, timed(load=values), 255)
     assert explanation.span == (minute(244), minute(255))
     assert explanation.reason.startswith("an odd stretch of 12 rows: load ran 10, 10.6, 10, 10.6")
     assert [(part.feature, part.share) for part in explanation.contributions] == [("load", 1)]

@@ -1,6 +1,7 @@
 """Points made of how often each category occurs in a window, for rows that hold no numbers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,12 +9,12 @@ import pyarrow as pa
 from oddlot.detectors.core.arrays import Floats, Positions
 from oddlot.detectors.core.batch import Batch
 from oddlot.detectors.core.reading import texts
+from oddlot.detectors.core.windowing.spec import WindowedBatch, WindowSpec
 from oddlot.detectors.explanations.explanation import Explanation
 from oddlot.detectors.features.categories import Categories
 from oddlot.detectors.features.encoding import Encoder, Features
-from oddlot.detectors.window.spec import WindowedBatch, WindowSpec
 
-MAX_COUNTED = 64
+MAX_COUNTED = 64  # values of one column; each becomes a feature, so this bounds the width of the points
 
 
 def commonest_values(features: Features, table: pa.Table) -> Mapping[str, tuple[str | None, ...]]:
@@ -22,7 +23,7 @@ def commonest_values(features: Features, table: pa.Table) -> Mapping[str, tuple[
 
 
 class CategoryCounts(WindowedBatch):
-    """Values that the lens does not list are counted together."""
+    """Values that the spec does not list are counted together."""
 
     def __init__(self, spec: WindowSpec, batch: Batch) -> None:
         super().__init__(spec, batch)
@@ -52,4 +53,4 @@ class CategoryCounts(WindowedBatch):
     def explain_row(self, encoder: Encoder, row: int, explanation: Explanation) -> Explanation:
         window = self.window(row)
         reason = f"{explanation.reason}, over {self.spec.size} rows"
-        return Explanation(reason, explanation.contributions, self.timeline.span(window[0], window[-1]))
+        return replace(explanation, reason=reason, span=self.timeline.span(window[0], window[-1]))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from oddlot.detectors.core.arrays import Floats, Positions
 from oddlot.detectors.core.batch import Batch
 from oddlot.detectors.core.reading import texts
+from oddlot.detectors.core.windowing.spec import WindowedBatch, WindowSpec
 from oddlot.detectors.explanations.explanation import (
     Contribution,
     Explanation,
@@ -16,12 +17,11 @@ from oddlot.detectors.explanations.explanation import (
     describe_number,
     show_number,
 )
-from oddlot.detectors.explanations.reasons import NOT_ODD
+from oddlot.detectors.explanations.reasons import UNDER_THRESHOLD
 from oddlot.detectors.features.encoding import Encoder
 from oddlot.detectors.features.trailing import trailing_medians
-from oddlot.detectors.window.spec import WindowedBatch, WindowSpec
 
-MAX_SHOWN = 12
+MAX_SHOWN = 12  # values in a reason: a whole window of the default size
 
 
 class LaggedValues(WindowedBatch):
@@ -65,17 +65,15 @@ class LaggedValues(WindowedBatch):
         total = shares.total() or 1
         parts = [oddest[name][0]._replace(share=share / total) for name, share in shares.most_common()]
         window = self.window(row)
-        told = [self._describe(encoder, part, window, oddest[part.feature][1]) for part in parts if part.named]
-        odd, basis = (
-            not explanation.reason.startswith(NOT_ODD),
-            ", going by the trailing median" * bool(self.spec.trailing),
-        )
-        if len(window) == 1:
-            return Explanation(f"{'' if odd else NOT_ODD}{'; '.join(told)}{basis}", tuple(parts))
-        opening = f"an odd stretch of {len(window)} rows: " if odd else NOT_ODD
-        return Explanation(
-            f"{opening}{'; '.join(told)}{basis}", tuple(parts), self.timeline.span(window[0], window[-1])
-        )
+        text = "; ".join(self._describe(encoder, part, window, oddest[part.feature][1]) for part in parts if part.named)
+        if self.spec.trailing:
+            text += ", going by the trailing median"
+        if explanation.under_threshold:
+            text = UNDER_THRESHOLD + text
+        elif len(window) > 1:
+            text = f"an odd stretch of {len(window)} rows: {text}"
+        span = self.timeline.span(window[0], window[-1]) if len(window) > 1 else None
+        return Explanation(text, tuple(parts), span, explanation.under_threshold)
 
     def _original(self, row: int, part: Contribution) -> tuple[Contribution, int]:
         if part.feature not in self.lags:
@@ -106,4 +104,8 @@ def _show_run(values: list[float], lag: int, width: float) -> str:
     """A long run is cut to the values around its oddest, which is `lag` from the end."""
     start = max(min(len(values) - 1 - lag - MAX_SHOWN // 2, len(values) - MAX_SHOWN), 0)
     shown = ["missing" if math.isnan(value) else show_number(value, width) for value in values[start:][:MAX_SHOWN]]
-    return ", ".join(["…"] * (start > 0) + shown + ["…"] * (start + MAX_SHOWN < len(values)))
+    if start > 0:
+        shown.insert(0, "…")
+    if start + MAX_SHOWN < len(values):
+        shown.append("…")
+    return ", ".join(shown)

@@ -1,4 +1,4 @@
-"""Limits beyond which an unlabelled row is too gross to train on."""
+"""Limits beyond which an unlabelled row is too extreme to train on."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,15 +9,19 @@ import pyarrow as pa
 
 from oddlot.detectors.core.arrays import Flags, Floats
 
-DEVIATIONS = 6.0
-MIN_ROWS = 12
-_GAP = 1.5
-_RECURRING_SHARE = 0.04
+DEVIATIONS = 6.0  # robust ones; about one Gaussian row in a billion lies farther out on a side
+MIN_ROWS = 12  # with fewer, quantiles say too little of the spread
+SPREAD_QUANTILE, SPREAD_Z = 0.8, 0.84  # this quantile of a Gaussian lies so many deviations above the median
+_QUARTILE_Z = 0.67  # and the upper quartile so many
+_SMALL_SAMPLE_ROWS = 10  # fences widen by this over the row count, as the spread of few rows is uncertain
+_GAP = 1.5  # the ratio between neighbouring distances from the median that breaks a light tail
+_RECURRING_SHARE = 0.04  # of the rows: a far cluster this large may be a kind of normal row
+_RECURRING_SPAN = 0.3  # of the window, spanned by the middle half of such a cluster; evenly spread rows span 0.5
 
 
 @dataclass(frozen=True)
 class Fences:
-    """In original units, with shape (features,)."""
+    """The lowest and highest value of each feature that may train. In original units, with shape (features,)."""
 
     low: Floats
     high: Floats
@@ -30,12 +34,15 @@ class Fences:
     def outside(self, table: pa.Table, values: Floats) -> Flags:
         return np.asarray(((values < self.low) | (values > self.high)).any(axis=1))
 
-    def cutting(self, names: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> list[object]:
+    def cache_key(self, names: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> list[object]:
         """The fences that would cut a row of a partition with these ranges."""
         found: list[object] = []
         for name, low, high in zip(names, self.low.tolist(), self.high.tolist(), strict=True):
             least, most = ranges.get(name, (low, high))
-            found += [(name, "low", low)] * (not least >= low) + [(name, "high", high)] * (not most <= high)
+            if not least >= low:  # also where it is NaN
+                found.append((name, "low", low))
+            if not most <= high:
+                found.append((name, "high", high))
         return found
 
 
@@ -56,8 +63,8 @@ def _upper_limit(ordered: Floats, column: Floats, times: Floats | None) -> float
     if not len(above):
         return math.inf
     # The second estimate serves features that mostly hold one value.
-    scale = max((ordered[int(0.8 * count)] - middle) / 0.84, above[len(above) // 2] / 0.67)
-    reach = DEVIATIONS * scale * (1 + 10 / count)
+    scale = max((ordered[int(SPREAD_QUANTILE * count)] - middle) / SPREAD_Z, above[len(above) // 2] / _QUARTILE_Z)
+    reach = DEVIATIONS * scale * (1 + _SMALL_SAMPLE_ROWS / count)
     heaviness = _heaviness(above, reach)
     if times is not None and _recur(column > middle + reach, times):
         reach = _GAP * np.quantile(above[above > reach], 0.9)
@@ -82,4 +89,4 @@ def _recur(far: Flags, times: Floats) -> bool:
     """Many far rows, all through the window, are a kind of normal row and not an incident."""
     if far.mean() < _RECURRING_SHARE:
         return False
-    return bool(np.subtract(*np.quantile(times[far], [0.75, 0.25])) > 0.3 * np.ptp(times))
+    return bool(np.subtract(*np.quantile(times[far], [0.75, 0.25])) > _RECURRING_SPAN * np.ptp(times))

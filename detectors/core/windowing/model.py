@@ -1,4 +1,4 @@
-"""Fitting and scoring a point detector through a lens.
+"""Fitting and scoring a point detector on sliding windows, or against a trailing baseline.
 
 The preparation's sample is not contiguous, so no window can be made from it. Summaries therefore keep a sample
 of the points themselves, and the point detector goes through all of its stages on that.
@@ -16,37 +16,19 @@ from numpy.typing import ArrayLike
 from oddlot.detectors.core.arrays import Flags, Floats, Positions, lowest
 from oddlot.detectors.core.base import PREPARATION_ROWS, Detector, Model, Preparation
 from oddlot.detectors.core.batch import ANOMALOUS, Batch
-from oddlot.detectors.core.point import PointPreparation
 from oddlot.detectors.core.point_model import PointModel
 from oddlot.detectors.core.reading import numbers
 from oddlot.detectors.core.summary import Sample, Summary
+from oddlot.detectors.core.windowing.category_counts import CategoryCounts
+from oddlot.detectors.core.windowing.lagged_values import LaggedValues
+from oddlot.detectors.core.windowing.spec import WindowedBatch, WindowSpec
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.explanations.explanation import Explanation
 from oddlot.detectors.features.encoding import Encoder
-from oddlot.detectors.gaussian import Gaussian
 from oddlot.detectors.thresholds.epsilon import Policy
 from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
-from oddlot.detectors.window.counts import CategoryCounts, commonest_values
-from oddlot.detectors.window.runs import LaggedValues
-from oddlot.detectors.window.spec import WindowedBatch, WindowSpec
 
 BLOCK_VALUES = 1 << 21
-
-
-def prepare_windows(
-    detector: Detector, sample: Batch, size: int = 1, entity: Sequence[str] = ()
-) -> "WindowPreparation":
-    """`detector` is a point detector that carries the shared settings."""
-    groups = tuple(dict.fromkeys((*entity, *detector.segment)))
-    shared = {name: getattr(detector, name) for name in ("features", "transform", "trim", "segment", "time")}
-    plain = Gaussian(ignore=(*detector.ignore, *groups), **shared).prepare(sample)
-    assert isinstance(plain, PointPreparation)
-    features = plain.features
-    counts = size > 1 and not features.numeric
-    counted = commonest_values(features, sample.table.filter(sample.labels != ANOMALOUS)) if counts else {}
-    spec = WindowSpec(features, size, detector.trailing if features.numeric else None, groups, detector.time, counted)
-    names = (CategoryCounts if counts else LaggedValues).names(spec)
-    return WindowPreparation(spec, plain, replace(detector, features=names, transform="none", trailing=None))
 
 
 @dataclass(frozen=True)
@@ -64,9 +46,16 @@ class WindowSummary(Summary, tag="window.summary"):
 
 @dataclass(frozen=True)
 class WindowPreparation(Preparation):
+    """`plain` prepares the rows themselves, for their statistics. `inner` is the detector of the points."""
+
     spec: WindowSpec
-    plain: PointPreparation
+    plain: Preparation
     inner: Detector
+
+    @staticmethod
+    def of(spec: WindowSpec, plain: Preparation, detector: Detector) -> "WindowPreparation":
+        names = (CategoryCounts if spec.counted else LaggedValues).names(spec)
+        return WindowPreparation(spec, plain, replace(detector, features=names, transform="none", trailing=None))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -140,14 +129,14 @@ class WindowModel(Model, tag="window.model"):
 
     def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
         windowed = self._windowed(batch)
-        told: dict[int, Explanation] = {}
+        described: dict[int, Explanation] = {}
         for block in self._blocks(rows[windowed.ready[rows]]):
             explanations = self.inner.explain_batch(windowed.points(block), np.arange(len(block)))
             for row, explanation in zip(block.tolist(), explanations, strict=True):
-                told[row] = (
+                described[row] = (
                     windowed.explain_row(self.encoder, row, explanation) if explanation.contributions else explanation
                 )
-        return [told.get(row) or windowed.explain_unscored(row) for row in rows.tolist()]
+        return [described.get(row) or windowed.explain_unscored(row) for row in rows.tolist()]
 
     def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
         windowed = self._windowed(batch)

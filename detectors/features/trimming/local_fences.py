@@ -1,4 +1,4 @@
-"""Fences around each group's own level, so that a large segment or a busy hour is not trimmed as gross."""
+"""Fences around each group's own level, so that a large segment or a busy hour is not trimmed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.core.arrays import Flags, Floats, Positions
-from oddlot.detectors.features.fences import DEVIATIONS, MIN_ROWS, Fences
 from oddlot.detectors.features.grouping import Grouping, locate
+from oddlot.detectors.features.trimming.fences import DEVIATIONS, MIN_ROWS, SPREAD_QUANTILE, SPREAD_Z, Fences
 
-MIN_ROWS_FOR_LEVEL = 3
+MIN_ROWS_FOR_LEVEL = 3  # the fewest whose median one outlier cannot move far
+_LOCAL_DEVIATIONS = 1.5 * DEVIATIONS  # wider, as a group's spread rests on few rows
+_QUANTILES = (0.2, 0.5, SPREAD_QUANTILE)
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class _Levels:
         for position, column in enumerate(values.T):
             count = np.bincount(group, ~np.isnan(column))
             ordered = column[np.lexsort((column, group))]
-            low, median, high = (ordered[starts + (share * count).astype(int)] for share in (0.2, 0.5, 0.8))
-            width = np.maximum(high - median, median - low) / 0.84
+            low, median, high = (ordered[starts + (share * count).astype(int)] for share in _QUANTILES)
+            width = np.maximum(high - median, median - low) / SPREAD_Z
             middle[:-1, position] = np.where(count >= MIN_ROWS_FOR_LEVEL, median, np.nan)
             spread[:-1, position] = np.where((count >= MIN_ROWS) & (width > 0), width, np.nan)
         return _Levels(distinct, middle, spread)
@@ -53,19 +55,19 @@ class LocalFences:
         keys = _nested(grouping, grouping.cells(table, known))
         levels = tuple(_Levels.of(key, values) for key in keys)
         pooled = Fences.learn(_standardised(levels, keys, values), times)
-        local = Fences(np.minimum(pooled.low, -1.5 * DEVIATIONS), np.maximum(pooled.high, 1.5 * DEVIATIONS))
+        local = Fences(np.minimum(pooled.low, -_LOCAL_DEVIATIONS), np.maximum(pooled.high, _LOCAL_DEVIATIONS))
         return LocalFences(grouping, known, levels, overall, local)
 
     def outside(self, table: pa.Table, values: Floats) -> Flags:
         standard = _standardised(self.levels, _nested(self.grouping, self.grouping.cells(table, self.known)), values)
-        strangers = self.overall.outside(table, np.where(np.isnan(standard), values, np.nan))
-        if strangers.any():  # the sample missed these groups: spare those whose rows are mostly out there
+        unsampled_outliers = self.overall.outside(table, np.where(np.isnan(standard), values, np.nan))
+        if unsampled_outliers.any():  # the sample missed these groups: spare those whose rows are mostly out there
             group = np.unique(self.grouping.cells(table, self.grouping.known(table)), return_inverse=True)[1]
-            far = np.bincount(group, strangers)
-            strangers &= ((far < MIN_ROWS_FOR_LEVEL) | (2 * far <= np.bincount(group)))[group]
-        return strangers | self.local.outside(table, standard)
+            far = np.bincount(group, unsampled_outliers)
+            unsampled_outliers &= ((far < MIN_ROWS_FOR_LEVEL) | (2 * far <= np.bincount(group)))[group]
+        return unsampled_outliers | self.local.outside(table, standard)
 
-    def cutting(self, names: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> list[object]:
+    def cache_key(self, names: Sequence[str], ranges: Mapping[str, tuple[float, float]]) -> list[object]:
         if not ranges:
             return []
         arrays = [array for part in (*self.levels, self.overall, self.local) for array in vars(part).values()]

@@ -43,7 +43,7 @@ class WindowSpec(Stored, tag="window.spec"):
 
 
 class WindowedBatch(ABC):
-    """One batch through a lens."""
+    """The rows of one batch, each with its window, as the points that a point detector scores."""
 
     def __init__(self, spec: WindowSpec, batch: Batch) -> None:
         self.spec, self.batch = spec, batch
@@ -60,7 +60,7 @@ class WindowedBatch(ABC):
 
     @abstractmethod
     def explain_row(self, encoder: Encoder, row: int, explanation: Explanation) -> Explanation:
-        """An account of a point as one of its row, in original units."""
+        """The explanation of a point, restated for its row, in original units."""
 
     @cached_property
     def ready(self) -> Flags:

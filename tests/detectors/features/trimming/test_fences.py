@@ -10,10 +10,10 @@ def trained(rows, labels=None, **settings):
     return Gaussian(trim=True, **settings).fit(rows, labels).parameters()["count"][0].as_py()
 
 
-@pytest.mark.parametrize("gross", [1, 30, 750])
-def test_gross_rows_are_trimmed_unless_labelled_normal(gross):
-    values = np.r_[np.random.default_rng(0).normal(size=5000), np.linspace(20, 900, gross)]
-    assert (trained(values), trained(values, np.zeros(len(values)))) == (5000, 5000 + gross)
+@pytest.mark.parametrize("extreme", [1, 30, 750])
+def test_extreme_rows_are_trimmed_unless_labelled_normal(extreme):
+    values = np.r_[np.random.default_rng(0).normal(size=5000), np.linspace(20, 900, extreme)]
+    assert (trained(values), trained(values, np.zeros(len(values)))) == (5000, 5000 + extreme)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Keeping unlabelled outliers out of training. Those among validation scores are in `thresholds.trimming`."""
