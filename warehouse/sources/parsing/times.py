@@ -12,14 +12,13 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.parsing.cells import Cells, count, first_value, where
 from oddlot.warehouse.sources.parsing.dates import (
     EPOCH_UNITS,
-    MONTHS,
     NAIVE,
     Times,
-    WrittenDates,
     parse_epoch,
     parse_excel,
     parse_format,
 )
+from oddlot.warehouse.sources.parsing.written_dates import MONTHS, read_written
 
 ABSOLUTE = pa.timestamp("us", "UTC")
 ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
@@ -27,6 +26,12 @@ ORDER_IN_FORMAT = re.compile(r"%-?([dmy])[-/. ]%-?([dm])[-/. ]%-?([dyY])(?![^ T]
 DATE_LIKE = r"(?i)^(\d{4}-\d\d-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}($|[^.\d])|\d{8}[t ]\d|" + (
     rf"(\w+,? )?(\d\d?\w*[-/. ]+)?({'|'.join(MONTHS)})[a-z]*[-/., ]+\d)"
 )
+# One mistyped date must not decide how thousands of others are read. An order is settled by dates that only it can
+# read: this many times more than its rival has, and at least one in this many of all.
+DECISIVE_RATIO = 20
+DECISIVE_ONE_IN = 1000
+# The share of sampled values that must look like dates for a column of text to be tried as times.
+DATE_LIKE_SHARE = 0.8
 
 
 @dataclass
@@ -68,8 +73,7 @@ class TimeSurvey:
         """Another order of day and month that the file does not rule out."""
         for other in self.forms:
             for_best, for_other = self.alone[self.best, other], self.alone[other, self.best]
-            # One mistyped date must not decide how thousands of others are read.
-            shown = for_best > 20 * for_other and for_best * 1000 >= self.filled
+            shown = for_best > DECISIVE_RATIO * for_other and for_best * DECISIVE_ONE_IN >= self.filled
             if (self.best, other) in self.disputed and not shown:
                 return other
         return None
@@ -111,7 +115,7 @@ def time_forms(date_format: str | None) -> tuple[str, ...]:
 
 
 def looks_like_dates(text: pa.Array) -> bool:
-    return bool(pc.sum(pc.match_substring_regex(text, DATE_LIKE)).as_py() >= 0.8 * len(text))
+    return bool(pc.sum(pc.match_substring_regex(text, DATE_LIKE)).as_py() >= DATE_LIKE_SHARE * len(text))
 
 
 def _is_iso(cells: Cells, forms: tuple[str, ...]) -> bool:
@@ -125,8 +129,7 @@ def _readings(cells: Cells, forms: tuple[str, ...]) -> dict[str, Times]:
         return dict.fromkeys(forms, Times(iso.cast(NAIVE), np.asarray(iso.is_valid()) & (iso.type.tz is not None)))
     text, readings = cells.filled, {}
     if orders := [form for form in forms if form in ORDERS]:
-        written = WrittenDates(text)
-        readings = {order: written.read(order) for order in orders}
+        readings = read_written(text, orders)
         if count(readings[orders[0]].values) == count(text):
             return dict.fromkeys(forms, readings[orders[0]]) | readings
     return {form: readings.get(form) or _read_as(text, form) for form in forms}

@@ -102,6 +102,29 @@ def test_offsets_and_epoch_times_come_out_in_utc(tmp_path, value):
     assert column(tmp_path, [value], time="v")["v"] == [datetime(2026, 1, 1, 23, 30, tzinfo=UTC)]
 
 
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("Sept 3rd, 2026 at 0:30 a.m.", datetime(2026, 9, 3, 0, 30)),
+        ("31/12/2026 24:00", datetime(2027, 1, 1)),
+        ("31.12.2016 23.59.60", datetime(2017, 1, 1)),
+        ("13/4/69 7pm", datetime(1969, 4, 13, 19)),
+        ("2026/4/3 1:02:03,123456789", datetime(2026, 4, 3, 1, 2, 3, 123456)),
+        ("10/Oct/2026:13:55:36 GMT+1", datetime(2026, 10, 10, 12, 55, 36, tzinfo=UTC)),
+        ("March 2026", datetime(2026, 3, 1)),
+    ],
+)
+def test_spellings_that_strptime_alone_refuses_are_read(tmp_path, value, expected):
+    assert column(tmp_path, [value], time="v")["v"] == [expected]
+
+
+@pytest.mark.parametrize(
+    "value", ["epoch", "infinity", "1.2.3", "13/4/202", "0000/1/1", "31/4/2026", "13/4/2026 24:01", "13/4/2026 1:00+16"]
+)
+def test_what_is_no_time_is_a_reject(tmp_path, value):
+    assert column(tmp_path, ["14/4/2026", "15/4/2026", value], time="v").rejected_lines == [4]
+
+
 def test_naive_times_among_offsets_are_local(tmp_path):
     read = column(tmp_path, ["2026-01-01 12:00Z", "2026-01-01 13:00"], time="v", timezone="Europe/Berlin")
     assert read["v"] == [datetime(2026, 1, 1, 12, tzinfo=UTC)] * 2
