@@ -109,5 +109,5 @@ def open_project(config_path: Path | str) -> Project:
     path = Path(config_path)
     written = path.stat().st_mtime_ns if path.exists() else None
     project = Project(path.resolve(), load_config(path), config_written=written)
-    project.warehouse.follow_move(list(project.config.monitors))
+    project.warehouse.refresh(list(project.config.monitors))
     return project

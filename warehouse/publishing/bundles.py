@@ -13,10 +13,10 @@ BUNDLED_FILES = 128
 def bundled(connection: Connection, groups: Mapping[str, list[str]], folder: Path) -> dict[str, list[str]]:
     """The same rows in fewer files. Files are named by content, so a bundle is named by its files' names."""
     packed, used = {}, set()
-    for layout, urls in groups.items():
+    for schema, urls in groups.items():
         whole = len(urls) - len(urls) % BUNDLED_FILES
         bundles = [_bundle(connection, urls[at : at + BUNDLED_FILES], folder) for at in range(0, whole, BUNDLED_FILES)]
-        packed[layout] = [*map(str, bundles), *urls[whole:]]
+        packed[schema] = [*map(str, bundles), *urls[whole:]]
         used.update(bundles)
     for unused in set(folder.glob("*")) - used:
         unused.unlink()

@@ -10,6 +10,8 @@ from oddlot.warehouse.engine import Connection, identifier, literal, parquet_sca
 from oddlot.warehouse.publishing.bundles import bundled
 from oddlot.warehouse.storage.store import Store
 
+# Raise it when a release adds or changes a relation or a column, so that older snapshots are published again.
+LAYOUT_VERSION = 2
 TABLES = Path(__file__).with_name("tables.sql")
 
 ROW = {"partition_key": f"{col.PARTITION}::VARCHAR", "row_key": f"{col.KEY}::VARCHAR"}
@@ -53,25 +55,28 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
         "sources", "rejects_file", where=f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))"
     )
     rejects[""] = [*rejects.get("", []), *files("partitions", "rejects_file").get("", [])]
+    # Keys are stored as integers or as text, and one scan reads all its files as the first one's type.
+    scores: dict[str, list[str]] = defaultdict(list)
+    for described, urls in files("results", "scores_file", "columns").items():
+        scores[_stored_type(described, col.KEY)] += urls
     views = {
         "raw": _rows(raw, ROW),
         "row_keys": _rows(raw, ROW | {"event_time": col.TIME}, with_theirs=False),
         "replaced": _rows(files("replaced", "file", "columns"), ROW),
         "rejects": _fixed(rejects, REJECTS),
-        "scores": _fixed(files("results", "scores_file", "split_part(columns, '" + col.KEY + "', 2)"), SCORES),
+        "scores": _fixed(scores, SCORES),
     }
     for name, query in views.items():
         connection.execute(f"CREATE VIEW {name} AS {query}")
-    # With nothing flagged, one raw file of each layout still gives `anomalies` its columns.
     flagged = bundled(connection, files("results", "anomalies_file", "columns", where="flagged > 0"), cache)
-    shape = _rows(
-        {described: urls[:1] for described, urls in raw.items()}, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw
-    )
     own = ROW | VERDICT | {col.SEGMENT: col.SEGMENT}
     rows = _rows(flagged, own, ADDED_TO_ANOMALIES, raw)
-    connection.execute(
-        f"CREATE OR REPLACE VIEW flagged AS {f'(FROM ({shape}) LIMIT 0) UNION ALL BY NAME' * bool(raw)} ({rows})"
-    )
+    if raw:
+        # With nothing flagged, one raw file of each schema still gives `anomalies` its columns.
+        one_of_each = {described: urls[:1] for described, urls in raw.items()}
+        shape = _rows(one_of_each, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw)
+        rows = f"(FROM ({shape}) LIMIT 0) UNION ALL BY NAME ({rows})"
+    connection.execute(f"CREATE OR REPLACE VIEW flagged AS {rows}")
     connection.execute(TABLES.read_text())
     connection.execute("DROP VIEW flagged")
 
@@ -92,6 +97,10 @@ def _names(described: str) -> list[str]:
     return [name for name, _, _ in json.loads(described)]
 
 
+def _stored_type(described: str, column: str) -> str:
+    return next((type_ for name, _, type_ in json.loads(described) if name == column), "")
+
+
 def _nothing(types: Mapping[str, str]) -> str:
     return f"(SELECT {', '.join(f'NULL::{type_} AS {name}' for name, type_ in types.items())} LIMIT 0)"
 
@@ -106,12 +115,12 @@ def _rows(
     groups: Mapping[str, list[str]],
     own: Mapping[str, str],
     reserved: Iterable[str] = (),
-    layouts: Iterable[str] = (),
+    other_schemas: Iterable[str] = (),
     *,
     with_theirs: bool = True,
 ) -> str:
-    """Users' columns and our own. Files of one layout share a scan, so that no view has to open every file."""
-    every = (name for described in [*layouts, *groups] for name in col.user_columns(_names(described)))
+    """Users' columns and our own. Files of one schema share a scan, so that no view has to open every file."""
+    every = (name for described in [*other_schemas, *groups] for name in col.user_columns(_names(described)))
     shown = shown_names(every, [*own, *reserved])
     ours = [f"{expression} AS {name}" for name, expression in own.items()]
     selects = []
@@ -127,7 +136,6 @@ def _rows(
             if name in shown
         ]
         aliases = ", ".join(alias for _, _, alias in columns)
-        selects.append(
-            f"SELECT {', '.join([*theirs * with_theirs, *ours])} FROM {parquet_scan(urls)} AS stored({aliases})"
-        )
+        selected = [*theirs, *ours] if with_theirs else ours
+        selects.append(f"SELECT {', '.join(selected)} FROM {parquet_scan(urls)} AS stored({aliases})")
     return " UNION ALL BY NAME ".join(selects) or f"SELECT {', '.join(ours) or 'NULL'} FROM {_nothing(STORED_TYPES)}"

@@ -3,7 +3,7 @@
 import glob
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import duckdb
 
 from oddlot.warehouse.engine import Connection, connect, identifier, literal
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.publishing.relations import create_relations
+from oddlot.warehouse.publishing.relations import LAYOUT_VERSION, create_relations
 from oddlot.warehouse.storage.drafts import replacing
 from oddlot.warehouse.storage.ledger import Ledger
 from oddlot.warehouse.storage.store import Store
@@ -24,6 +24,8 @@ STORAGE_VERSION = "v1.0.0"
 class Snapshot(NamedTuple):
     revision: int
     root: str
+    # The first release recorded none.
+    layout: int = 1
 
 
 class Warehouse:
@@ -35,38 +37,59 @@ class Warehouse:
         """Show what the ledger holds of this monitor, if that has changed. Others stay as they were."""
         with self._ledger.locked():
             revision, shown = self._ledger.revision(monitor), self._snapshots()
-            if revision is None or shown.get(monitor) == (revision, self._files.root):
+            if revision is None:
+                return False
+            current = Snapshot(revision, self._files.root, LAYOUT_VERSION)
+            if shown.get(monitor) == current:
                 return False
             with self._next(keep=bool(shown.keys() - {monitor})) as connection:
                 connection.execute(f"ATTACH {literal(str(self._ledger.path))} AS ledger (READ_ONLY)")
                 cache = self.path.with_name("warehouse-parts") / monitor
                 create_relations(connection, monitor, self._files.within(monitor), cache)
-                self._record(connection, monitor, revision)
+                _record(connection, shown | {monitor: current})
             return True
 
-    def follow_move(self, monitors: Sequence[str]) -> None:
-        """Point the views at the files' new place. The ledger is not used: it may hold half of a killed run."""
-        if not self._moved(monitors):
-            return
-        with self._ledger.locked(), self._next(keep=True) as connection:
-            for monitor, snapshot in self._moved(monitors).items():
-                self._repoint(connection, monitor, snapshot.root)
-                self._record(connection, monitor, snapshot.revision)
+    def refresh(self, monitors: Sequence[str]) -> None:
+        """Make the same results readable after a move of the files or an upgrade. Otherwise it takes no lock."""
+        shown = {name: each for name, each in self._snapshots().items() if name in monitors}
+        if any(each.root != self._files.root for each in shown.values()):
+            self._follow_move(monitors)
+        for name, each in shown.items():
+            if each.layout < LAYOUT_VERSION:
+                self._upgrade_layout(name)
 
     @contextmanager
     def connect(self, monitors: Sequence[str]) -> Iterator[Connection]:
         """It takes no lock and writes nothing in the home folder."""
-        shown = self._snapshots()
-        if not shown.keys() & set(monitors):
+        layouts = [each.layout for name, each in self._snapshots().items() if name in monitors]
+        if not layouts:
             raise OddlotError("Nothing has been built yet; start with `oddlot run`.")
         with self._reading() as connection:
             connection.execute(f"USE warehouse.{identifier(monitors[0]) if len(monitors) == 1 else 'main'}")
-            yield connection
+            try:
+                yield connection
+            except (duckdb.BinderException, duckdb.CatalogException) as error:
+                if min(layouts) < LAYOUT_VERSION:
+                    raise OddlotError("An older oddlot published these results; start with `oddlot run`.") from error
+                raise
 
-    def _moved(self, monitors: Sequence[str]) -> dict[str, Snapshot]:
-        return {
-            name: each for name, each in self._snapshots().items() if name in monitors and each.root != self._files.root
-        }
+    def _follow_move(self, monitors: Sequence[str]) -> None:
+        """Point the views at the files' new place. The ledger is not used: it may hold half of a killed run."""
+        with self._ledger.locked(), self._next(keep=True) as connection:
+            shown = self._snapshots()
+            for name, each in shown.items():
+                if name in monitors and each.root != self._files.root:
+                    self._repoint(connection, name, each.root)
+                    shown[name] = each._replace(root=self._files.root)
+            _record(connection, shown)
+
+    def _upgrade_layout(self, monitor: str) -> None:
+        """Publish again from the migrated ledger, unless that has moved on and may hold half of a run."""
+        # With a lost ledger, or a folder that cannot be written, readers keep the older layout. A run says why.
+        with suppress(OddlotError, OSError, duckdb.IOException), self._ledger.locked():
+            shown = self._snapshots().get(monitor)
+            if shown and shown.revision == self._ledger.revision(monitor):
+                self.publish(monitor)
 
     def _repoint(self, connection: Connection, monitor: str, old_root: str) -> None:
         old, new = (literal(glob.escape(f"{root}/{monitor}/"))[:-1] for root in (old_root, self._files.root))
@@ -80,19 +103,11 @@ class Warehouse:
                 "Move them there, or set `storage` to where they are; nothing was changed."
             ) from error
 
-    def _record(self, connection: Connection, monitor: str, revision: int) -> None:
-        table, name = "warehouse.main.snapshots", literal(monitor)
-        connection.execute(
-            f"CREATE TABLE IF NOT EXISTS {table} (monitor VARCHAR, revision BIGINT, root VARCHAR); "
-            f"DELETE FROM {table} WHERE monitor = {name}; "
-            f"INSERT INTO {table} VALUES ({name}, {revision}, {literal(self._files.root)})"
-        )
-
     def _snapshots(self) -> dict[str, Snapshot]:
         """None if the file is missing, damaged or not ours: the next run replaces it."""
         with suppress(FileNotFoundError, duckdb.IOException, duckdb.CatalogException), self._reading() as connection:
-            rows = connection.execute("SELECT monitor, revision, root FROM main.snapshots").fetchall()
-            return {monitor: Snapshot(revision, root) for monitor, revision, root in rows}
+            rows = connection.execute("FROM main.snapshots").fetchall()
+            return {monitor: Snapshot(*fields) for monitor, *fields in rows}
         return {}
 
     @contextmanager
@@ -124,3 +139,12 @@ class Warehouse:
             self._files.register_with(connection)
             connection.execute(f"ATTACH {literal(str(path))} AS warehouse ({options}); USE warehouse")
             yield connection
+
+
+def _record(connection: Connection, shown: Mapping[str, Snapshot]) -> None:
+    table = "warehouse.main.snapshots"
+    rows = (f"({literal(name)}, {each.revision}, {literal(each.root)}, {each.layout})" for name, each in shown.items())
+    connection.execute(
+        f"CREATE OR REPLACE TABLE {table} (monitor VARCHAR, revision BIGINT, root VARCHAR, layout INTEGER); "
+        f"INSERT INTO {table} VALUES {', '.join(rows)}"
+    )

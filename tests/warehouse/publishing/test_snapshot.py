@@ -9,6 +9,10 @@ from oddlot.pipelines.runner.session import open_session
 from oddlot.pipelines.runner.stages.finish import publish
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.publishing import snapshot
+from oddlot.warehouse.storage.ledger import Changes
+from oddlot.warehouse.storage.records import Partition
+from support.projects import day_rows
 
 
 @pytest.fixture
@@ -70,3 +74,43 @@ def test_publishing_one_monitor_does_not_show_half_of_another_s_run(site, path):
         ingest_source(other)
         publish(other)
     assert site.rows("SELECT (SELECT count(x) FROM m.raw), (SELECT count(x) FROM n.raw)") == [(200, 400)]
+
+
+@pytest.fixture
+def older(site, monkeypatch):
+    """A snapshot of an earlier layout, in which `incidents` has no `reason`."""
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshot, "LAYOUT_VERSION", snapshot.LAYOUT_VERSION - 1)
+        site.land_days(1).build()
+        project = open_project(site.config)
+    project.warehouse.path.chmod(0o644)
+    with duckdb.connect(project.warehouse.path) as connection:
+        connection.execute("ALTER TABLE m.incidents DROP reason")
+    return project
+
+
+def test_an_older_layout_is_published_again_on_opening_and_only_once(site, older):
+    assert site.value("SELECT count(reason) FROM incidents") == 0
+    before = older.warehouse.path.stat().st_mtime_ns
+    assert site.value("SELECT count(x) FROM raw") == 200
+    assert older.warehouse.path.stat().st_mtime_ns == before
+
+
+def test_an_older_layout_waits_for_the_next_run_if_the_ledger_holds_half_of_one(site, older):
+    older.ledger.commit("m", Changes().remove(Partition, [each.ordinal for each in older.ledger.fetch("m", Partition)]))
+    assert site.value("SELECT count(x) FROM raw") == 200
+    with pytest.raises(OddlotError, match=r"older oddlot.*`oddlot run`"):
+        site.value("SELECT count(reason) FROM incidents")
+    site.build()
+    assert site.value("SELECT count(reason) FROM incidents") == 0
+
+
+def test_an_older_layout_stays_readable_without_its_ledger(site, older):
+    older.ledger.path.unlink()
+    assert site.value("SELECT count(x) FROM raw") == 200
+
+
+def test_scores_are_read_across_keys_of_different_types(site):
+    site.land_days(7).land("007.parquet", day_rows(7, id=[f"a{number}" for number in range(200)]))
+    site.build()
+    assert site.rows("SELECT min(row_key) FROM scores GROUP BY partition_key ORDER BY 1") == [("6000000",), ("a0",)]
