@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from oddlot.pipelines.config.project import Project
 from oddlot.pipelines.demo.payments import DAYS, INCIDENTS, first_day, payments_of
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.queries.incidents import flagged_reasons
+from oddlot.warehouse.queries.rows import flagged_reasons
 
 HEADING = "# The oddlot demo. Its data is generated: no real payment is in it."
 CONFIG = """{heading}

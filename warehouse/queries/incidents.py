@@ -1,14 +1,10 @@
-"""Questions put to the published warehouse."""
+"""Finding incidents in the published warehouse."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import duckdb
-import pyarrow as pa
-
 from oddlot.warehouse.engine import Connection, identifier, literal
-from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.storage.ledger import microseconds, moment
 
 
@@ -54,18 +50,3 @@ def incident_peak(connection: Connection, monitor: str, incident_id: str) -> tup
     """The row key and partition key of its strangest row."""
     incident = f"{identifier(monitor)}.incidents WHERE incident_id = {literal(incident_id)}"
     return next(iter(connection.execute(f"SELECT peak_row_key, partition_key FROM {incident}").fetchall()), None)
-
-
-def flagged_reasons(connection: Connection, monitor: str) -> dict[str, str]:
-    return dict(connection.execute(f"SELECT row_key, reason FROM {identifier(monitor)}.anomalies").fetchall())
-
-
-def users_query(connection: Connection, query: str, most_rows: int | None) -> pa.Table | None:
-    """None for a statement that gives no rows, such as COPY."""
-    try:
-        relation = connection.sql(query)
-        if relation is None:
-            return None
-        return (relation if most_rows is None else relation.limit(most_rows)).to_arrow_table()
-    except duckdb.Error as error:
-        raise OddlotError(str(error)) from None

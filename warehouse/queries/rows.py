@@ -60,3 +60,8 @@ def incident_rows(connection: Connection, monitor: str, incident_id: str) -> lis
     if not rows:
         raise OddlotError(f"There is no incident {incident_id!r}; {monitor}.incidents lists them.")
     return [RowPlace(key, partition, moment(time)) for key, partition, time in rows]
+
+
+def flagged_reasons(connection: Connection, monitor: str) -> dict[str, str]:
+    """Each anomaly's reason, by its row key."""
+    return dict(connection.execute(f"SELECT row_key, reason FROM {identifier(monitor)}.anomalies").fetchall())

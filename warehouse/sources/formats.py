@@ -6,7 +6,7 @@ from functools import partial
 
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.files.access import detect_encoding, just_modified, open_bytes, text_blocks
-from oddlot.warehouse.sources.files.delimited import find_layout, read_delimited
+from oddlot.warehouse.sources.files.delimited import read_delimited, sniff_format
 from oddlot.warehouse.sources.files.tidying import tidy
 from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile
 from oddlot.warehouse.sources.parsing.conform import RawTable
@@ -47,11 +47,11 @@ def _open_text(file: SourceFile, options: ReadOptions) -> RawTable:
 
         lines: Callable[[], Iterator[str]] = (lambda: array_as_lines(blocks())) if start[1] else blocks
         return RawTable(lambda: _read_whole_lines(file, lines(), partial(read_json_lines, lines)), lambda _: True)
-    layout = find_layout(head, file.name, options)
-    if not layout.names:
+    csv_format = sniff_format(head, file.name, options)
+    if not csv_format.names:
         return RawTable(lambda: iter(()), lambda _: True)
-    parse = partial(read_delimited, layout)
-    return RawTable(lambda: map(tidy, _read_whole_lines(file, blocks(), parse)), lambda _: True, layout.delimiter)
+    parse = partial(read_delimited, csv_format)
+    return RawTable(lambda: map(tidy, _read_whole_lines(file, blocks(), parse)), lambda _: True, csv_format.delimiter)
 
 
 def _read_whole_lines(

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.model import Database, ReadOptions, SourceFile
 from oddlot.warehouse.sources.s3 import SCHEME, s3_errors, s3_filesystem
+from oddlot.warehouse.sources.stamps import local_stamp, s3_stamp
 
 WILDCARD = re.compile(r"[*?\[]")
 UNFINISHED = re.compile(r"^(\.|~\$|_[^=]*$)|(\.(tmp|temp|part|partial|filepart|crdownload|inprogress)|_COPYING_|~)$")
@@ -41,14 +41,6 @@ def list_source(
         return sorted(files, key=lambda file: file.name)
     except OSError as error:
         raise OddlotError(f"Cannot list {error.filename}: {error.strerror}.") from error
-
-
-def local_stamp(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def s3_stamp(info: Any) -> str:
-    return f"{info.size}:{int(info.mtime.timestamp()) if info.mtime else 0}"
 
 
 def _list_local(source: str, base: Path, skip: Path | None) -> Iterator[SourceFile]:
@@ -89,7 +81,8 @@ def _walk(
 
 def _inner_ends(pattern: list[str]) -> range:
     """The lengths of those beginnings of the pattern that a folder can match."""
-    return range(1, len(pattern) + (pattern[-1] == "**"))
+    longest = len(pattern) if pattern[-1] == "**" else len(pattern) - 1
+    return range(1, longest + 1)
 
 
 def _list_s3(source: str, endpoint: str | None) -> Iterator[SourceFile]:

@@ -11,14 +11,11 @@ import uuid
 from datetime import datetime, timedelta
 
 from oddlot.warehouse.engine import Connection, literal
-from oddlot.warehouse.storage.ledger import FILE_COLUMNS, Changes, Ledger, select
-from oddlot.warehouse.storage.records import Fact, Replaced, Retired
-from oddlot.warehouse.storage.store import UNFINISHED, Store
+from oddlot.warehouse.storage.file_names import UNFINISHED, WRITTEN_BY_ODDLOT
+from oddlot.warehouse.storage.ledger import Changes, Ledger, select
+from oddlot.warehouse.storage.records import Fact, Record, Replaced, Retired
+from oddlot.warehouse.storage.store import Store
 
-WRITTEN_BY_ODDLOT = re.compile(
-    rf"((raw|scores|anomalies)--?\d+|sample|rejects|model|summary)-([0-9a-f]{{16}}|[0-9a-f]{{24}})\.(parquet|json)"
-    rf"|{UNFINISHED}[0-9a-f]{{32}}"
-)
 CLAIM = re.compile(r"claim-[0-9a-f]{32}\.json")
 
 
@@ -28,7 +25,7 @@ def collect_garbage(ledger: Ledger, monitor: str, store: Store, now: datetime, g
     On a ledger's first call, returns how many files it found that only other ledgers claim; later, 0.
     """
     with ledger.open() as connection:
-        referenced = _referenced(connection, monitor)
+        referenced = referenced_files(connection, monitor)
         retired = {each.file: each.since for each in select(connection, monitor, Retired)}
         claims = _Claims(ledger, monitor, store, connection)
     written = store.names()
@@ -56,11 +53,11 @@ def expire_replaced(ledger: Ledger, monitor: str, before: datetime) -> None:
     ledger.commit(monitor, Changes().remove(Replaced, expired))
 
 
-def _referenced(connection: Connection, monitor: str) -> set[str]:
+def referenced_files(connection: Connection, monitor: str) -> set[str]:
     query = " UNION ALL ".join(
         f"SELECT {column} FROM {kind.table} WHERE monitor = {literal(monitor)} AND {column} NOT NULL"
-        for kind, columns in FILE_COLUMNS.items()
-        for column in columns
+        for kind in Record.__subclasses__()
+        for column in kind.file_fields
     )
     return {name for (name,) in connection.execute(query).fetchall()}
 

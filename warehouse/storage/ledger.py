@@ -26,13 +26,6 @@ R = TypeVar("R", bound=Record)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Changes to these never show in the published warehouse.
 UNPUBLISHED = (Fact, Notice, Reported, Retired, StoredFit, StoredSummary)
-# The columns that name bulk files.
-FILE_COLUMNS = {
-    kind: names
-    for kind in Record.__subclasses__()
-    if kind is not Retired
-    and (names := [field.name for field in dataclasses.fields(kind) if field.name.split("_")[-1] == "file"])
-}
 
 
 @dataclasses.dataclass
@@ -124,7 +117,7 @@ class Ledger:
     def commit(self, monitor: str, changes: Changes) -> None:
         if not changes.kinds:
             return
-        if changes.kinds & FILE_COLUMNS.keys():
+        if any(kind.file_fields for kind in changes.kinds):
             self._files.within(monitor).flush_names()
         with self.open(write=True) as connection:
             connection.begin()
@@ -184,9 +177,9 @@ def _apply(connection: Connection, monitor: str, kind: type[Record], changes: Ch
             f"AND {kind.key} IN (SELECT {kind.key} FROM incoming); "
             f"INSERT INTO {kind.table} BY NAME SELECT {literal(monitor)} AS monitor, * FROM incoming"
         )
-        if columns := FILE_COLUMNS.get(kind):
+        if kind.file_fields:
             # A file that is used again gets a whole new grace period when it is next let go.
-            used = f"SELECT unnest([{', '.join(columns)}]::VARCHAR[]) FROM incoming"
+            used = f"SELECT unnest([{', '.join(kind.file_fields)}]::VARCHAR[]) FROM incoming"
             connection.execute(f"DELETE FROM retired WHERE monitor = {literal(monitor)} AND file IN ({used})")
         connection.unregister("incoming")
 

@@ -11,6 +11,8 @@ PASSED, WARNED, BLOCKED = "passed", "warned", "blocked"
 class Record:
     table: ClassVar[str]
     key: ClassVar[str]
+    # The fields that name stored files. Garbage collection deletes any file that no such field names.
+    file_fields: ClassVar[tuple[str, ...]] = ()
 
     @property
     def identity(self) -> Any:
@@ -19,7 +21,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Fact(Record):
-    """One named value about a monitor, such as the layout that its rows were cut by."""
+    """One named value about a monitor, such as the settings that its rows were partitioned by."""
 
     table, key = "facts", "name"
     name: str
@@ -31,6 +33,7 @@ class Source(Record):
     """A source file as last read."""
 
     table, key = "sources", "name"
+    file_fields = ("rejects_file",)
     name: str
     stamp: str
     present: bool
@@ -48,6 +51,7 @@ class SourceFragment(Record):
     """The rows that one source file gave to one partition. It has no file once they are cleared."""
 
     table, key = "fragments", "fragment_id"
+    file_fields = ("file",)
     fragment_id: str
     source: str
     ordinal: int
@@ -63,6 +67,7 @@ class Replaced(Record):
     """A fragment that a rewritten source displaced, kept for the grace period."""
 
     table, key = "replaced", "file"
+    file_fields = ("file",)
     file: str
     source: str
     columns: str
@@ -74,6 +79,7 @@ class Partition(Record):
     """A partition's fragments, merged with each row once."""
 
     table, key = "partitions", "ordinal"
+    file_fields = ("file", "sample_file", "rejects_file")
     ordinal: int
     partition_key: str
     inputs: str
@@ -127,6 +133,7 @@ class Check(Record):
 @dataclass(frozen=True)
 class StoredSummary(Record):
     table, key = "summaries", "summary_id"
+    file_fields = ("file",)
     summary_id: str
     file: str
 
@@ -136,6 +143,7 @@ class StoredFit(Record):
     """A model before tuning; a change of threshold starts again from here."""
 
     table, key = "fits", "fit_id"
+    file_fields = ("file",)
     fit_id: str
     file: str
     train_rows: int
@@ -144,6 +152,7 @@ class StoredFit(Record):
 @dataclass(frozen=True)
 class StoredModel(Record):
     table, key = "models", "model_id"
+    file_fields = ("file",)
     model_id: str
     fit_id: str
     detector: str
@@ -197,6 +206,7 @@ class Result(Record):
     """The outcome of scoring a partition; `problem` says why it has no scores."""
 
     table, key = "results", "ordinal"
+    file_fields = ("scores_file", "anomalies_file")
     ordinal: int
     partition_key: str
     inputs: str

@@ -21,10 +21,14 @@ from oddlot.warehouse.columns import LINE, PARTITION, TEXT, kind_of
 from oddlot.warehouse.engine import Connection
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import s3_filesystem
+from oddlot.warehouse.storage.file_names import CHECKSUM_DIGITS, UNFINISHED, file_name
 
 BATCH_ROWS = 1 << 18
 LOCAL = pafs.LocalFileSystem()
-UNFINISHED = "unfinished-"
+CHECKSUM_BLOCK_BYTES = 1 << 22
+WRITE_BUFFER_BYTES = 1 << 20
+# Wide rows get shorter row groups, as each group is later held whole.
+ROW_GROUP_VALUES = 1 << 23
 
 
 def flush_to_disk(path: Path | str) -> None:
@@ -39,7 +43,7 @@ def flush_to_disk(path: Path | str) -> None:
 class Store:
     root: str
     s3_endpoint: str | None = None
-    # Set for trial runs: new files go to this local folder, and the root is only read.
+    # Set for dry runs: new files go to this local folder, and the root is only read.
     scratch: str | None = None
 
     def within(self, folder: str) -> "Store":
@@ -100,7 +104,8 @@ class Store:
             filesystem, path = self._locate(draft)
             with filesystem.open_output_stream(path) as stream:
                 stream.write(text.encode())
-            return self.keep(draft, name or f"{prefix}-{hashlib.sha256(text.encode()).hexdigest()[:24]}.json")
+            checksum = hashlib.sha256(text.encode()).hexdigest()[:CHECKSUM_DIGITS]
+            return self.keep(draft, name or file_name(prefix, checksum, "json"))
 
     def write(self, prefix: str, table: pa.Table) -> str:
         with self.writer() as writer:
@@ -139,13 +144,13 @@ class Store:
         filesystem, path = self._locate(name)
         total = hashlib.sha256()
         with filesystem.open_input_stream(path) as stream:
-            while block := stream.read(1 << 22):
+            while block := stream.read(CHECKSUM_BLOCK_BYTES):
                 total.update(block)
-        return total.hexdigest()[:24]
+        return total.hexdigest()[:CHECKSUM_DIGITS]
 
     def open_for_writing(self, name: str) -> pa.NativeFile:
         filesystem, path = self._locate(name)
-        return filesystem.open_output_stream(path, buffer_size=1 << 20)
+        return filesystem.open_output_stream(path, buffer_size=WRITE_BUFFER_BYTES)
 
     def names(self) -> dict[str, datetime]:
         """Each file, and when it was last written."""
@@ -184,7 +189,9 @@ class TableWriter:
         """Name the file by `identity`, which must determine its content, or else by a checksum."""
         self._flush()
         self.close()
-        return self._store.keep(self._draft, f"{prefix}-{identity or self._store.checksum(self._draft)}.parquet")
+        return self._store.keep(
+            self._draft, file_name(prefix, identity or self._store.checksum(self._draft), "parquet")
+        )
 
     def close(self) -> None:
         parts, self._file = self._file or (), None
@@ -199,8 +206,7 @@ class TableWriter:
         if self._file is None:
             stream = self._store.open_for_writing(self._draft)
             self._file = pq.ParquetWriter(stream, table.schema, **_encoding(table)), stream
-        # Wide rows get shorter groups, as each group is later held whole.
-        self._file[0].write_table(table, row_group_size=min(BATCH_ROWS, (1 << 23) // table.num_columns))
+        self._file[0].write_table(table, row_group_size=min(BATCH_ROWS, ROW_GROUP_VALUES // table.num_columns))
 
 
 def _encoding(table: pa.Table) -> dict[str, object]:

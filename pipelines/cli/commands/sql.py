@@ -18,7 +18,7 @@ def sql(
 ) -> None:
     """Query the warehouse, read-only."""
     from oddlot.pipelines.config.project import open_project
-    from oddlot.warehouse.queries.incidents import users_query
+    from oddlot.warehouse.queries.ad_hoc import users_query
 
     with open_project(config).connect() as connection:
         result = users_query(connection, query, TABLE_ROWS + 1 if format == Format.TABLE else None)

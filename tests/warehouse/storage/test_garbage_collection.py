@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -6,7 +7,9 @@ import pytest
 
 from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.runner.stages.ingest import ingest_source
-from oddlot.warehouse.storage.garbage_collection import CLAIM, WRITTEN_BY_ODDLOT, collect_garbage, expire_replaced
+from oddlot.warehouse.storage.file_names import OTHER_KINDS, PARTITION_KINDS, WRITTEN_BY_ODDLOT
+from oddlot.warehouse.storage.garbage_collection import CLAIM, collect_garbage, expire_replaced, referenced_files
+from oddlot.warehouse.storage.records import Record, Retired
 from support.logs import remarks
 from support.projects import Site, day_rows
 
@@ -45,6 +48,32 @@ def test_forced_reruns_add_no_file_and_every_file_is_known_as_ours(site):
     assert (site.home / "warehouse.duckdb").stat().st_size <= size
     assert all(map(WRITTEN_BY_ODDLOT.fullmatch, files))
     assert len(list(site.home.glob("files/m/claim-*"))) == 1
+
+
+def test_a_run_writes_every_kind_of_file_and_refers_to_each(site):
+    site.land_days(7).land("bad.csv", day_rows(0, count=2, ts=["never", "2024-01-01"]))
+    site.build()
+    with open_project(site.config).ledger.open() as connection:
+        assert referenced_files(connection, "m") == stored(site)
+    assert {name.split("-")[0] for name in stored(site)} == {*PARTITION_KINDS, *OTHER_KINDS}
+
+
+def test_every_field_that_holds_a_file_s_name_is_declared(site):
+    site.land_days(7).land("bad.csv", day_rows(0, count=2, ts=["never", "2024-01-01"]))
+    site.build()
+    rewrite(site, 1)
+    files, ledger = stored(site), open_project(site.config).ledger
+    for kind in set(Record.__subclasses__()) - {Retired}:
+        values = [pair for record in ledger.fetch("m", kind) for pair in dataclasses.asdict(record).items()]
+        assert {field for field, value in values if str(value) in files} <= set(kind.file_fields), kind
+
+
+def test_a_file_of_an_unlisted_kind_is_refused(site):
+    site.land_days(1).build()
+    before = stored(site)
+    with pytest.raises(ValueError, match="no kind"):
+        open_project(site.config).store("m").write_text("notes", "{}")
+    assert stored(site) == before
 
 
 def test_replaced_rows_show_for_keep_days_and_their_file_outlasts_its_readers(site, tmp_path):

@@ -18,13 +18,18 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.databases.connections import Address, Dialect
 from oddlot.warehouse.sources.files.header import column_names
 from oddlot.warehouse.sources.files.paths import missing_column
-from oddlot.warehouse.sources.listing import local_stamp
 from oddlot.warehouse.sources.model import CHUNK_ROWS, Chunk, Database, ReadOptions, SourceFile, numbered
 from oddlot.warehouse.sources.parsing.cells import where
 from oddlot.warehouse.sources.parsing.conform import RawTable
+from oddlot.warehouse.sources.stamps import local_stamp
 
 # A sum of row hashes also notices rows that were corrected or labelled in place, which a count would miss.
 ROW_HASH = {"postgresql": "hashtextextended(oddlot_source::text, 0)", "duckdb": "hash(oddlot_source)"}
+# Wider than any difference between time zones.
+ROUGH_CUT_MARGIN = timedelta(days=2)
+# From 2001 to 2030, no count of seconds can be mistaken for digits such as 2024013109.
+FIRST_SURE_EPOCH, LAST_SURE_EPOCH = 1_000_000_000, 1_900_000_000
+UNITS_IN_A_SECOND = (1, 10**3, 10**6, 10**9)
 
 
 def list_database(
@@ -117,15 +122,16 @@ def _conditions(time: pa.Field, dialect: Dialect, file: SourceFile, options: Rea
     if options.date_format and not options.date_format.startswith(("epoch", "%Y-%m-%d")):
         return []
     # Text and numbers are cut roughly: only ISO dates and epoch counts that are surely outside stay behind.
-    outside, margin = [], timedelta(days=2)
+    outside = []
     if dialect == "sqlite" or pa.types.is_string(kind):
         iso = f"{column} LIKE '____-__-__%'"
-        outside += [f"{iso} AND {column} < '{file.since - margin:%Y-%m-%d}'"] if file.since else []
-        outside += [f"{iso} AND {column} > '{file.until + margin:%Y-%m-%d}'"] if file.until else []
+        if file.since:
+            outside.append(f"{iso} AND {column} < '{file.since - ROUGH_CUT_MARGIN:%Y-%m-%d}'")
+        if file.until:
+            outside.append(f"{iso} AND {column} > '{file.until + ROUGH_CUT_MARGIN:%Y-%m-%d}'")
     if file.since and (dialect == "sqlite" or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-        # From 2001 to 2030, no count of seconds can be mistaken for digits such as 2024013109.
-        last = min(int(file.since.timestamp()) - 1, 1_900_000_000)
-        outside += [f"{column} + 0 BETWEEN {10**9 * unit} AND {last * unit}" for unit in (1, 10**3, 10**6, 10**9)]
+        last = min(int(file.since.timestamp()) - 1, LAST_SURE_EPOCH)
+        outside += [f"{column} + 0 BETWEEN {FIRST_SURE_EPOCH * unit} AND {last * unit}" for unit in UNITS_IN_A_SECOND]
     return [f"NOT ({condition})" for condition in outside]
 
 

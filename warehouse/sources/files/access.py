@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources.listing import local_stamp, s3_stamp
 from oddlot.warehouse.sources.model import MAX_LINE, SETTLING_SECONDS, FileNotReady, SourceFile
 from oddlot.warehouse.sources.s3 import SCHEME, s3_filesystem
+from oddlot.warehouse.sources.stamps import local_stamp, s3_stamp
 
 BLOCK = 8_000_000
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -57,7 +57,9 @@ def detect_encoding(file: SourceFile) -> str:
     with _decompressed(file) as stream:
         sample = stream.read(BLOCK)
         if rest_of_line := stream.readline(MAX_LINE):
-            sample += rest_of_line + b"\0" * (len(rest_of_line) % 2)  # ends on a whole UTF-16 character
+            sample += rest_of_line
+            if len(rest_of_line) % 2:
+                sample += b"\0"  # ends on a whole UTF-16 character
     match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False, threshold=1.0).best()
     if match is None:
         raise OddlotError("it is not text in UTF-8, UTF-16 or Windows-1252. If it is text, set read.encoding.")

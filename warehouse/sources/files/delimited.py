@@ -15,25 +15,35 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.files.header import HEAD_ROWS, find_header, without_trailing_blanks
 from oddlot.warehouse.sources.model import MAX_LINE, Chunk, ReadOptions, Reject, numbered
 
+# The header is looked for in this much of the file.
 HEAD_CHARACTERS = 200_000
+# The delimiter is guessed from less, as CleverCSV is slow: whole lines up to the first limit, cut at the second.
+SNIFFED_LINES = 30
+SNIFFED_CHARACTERS, MOST_SNIFFED_CHARACTERS = 10_000, 30_000
 LONE_DECIMAL_COLUMN = re.compile(r"[^,;\t|\n]+(?=\n[^,]*,)(\n(-?[\d.]+(,\d+)?)?)+")
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvFormat:
     delimiter: str
     names: list[str]
     lines_above_data: int
 
 
-def find_layout(text: str, name: str, options: ReadOptions) -> Layout:
+def sniff_format(text: str, name: str, options: ReadOptions) -> CsvFormat:
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    head = text[: text.find("\n", HEAD_CHARACTERS) + 1 or None]
+    head = _first_lines(text, HEAD_CHARACTERS)
     delimiter = _delimiter(head, name, options)
     reader = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
     rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     header = find_header([row for row, _ in rows], options)
-    return Layout(delimiter, header.names, rows[header.rows_above_data - 1][1] if header.rows_above_data else 0)
+    return CsvFormat(delimiter, header.names, rows[header.rows_above_data - 1][1] if header.rows_above_data else 0)
+
+
+def _first_lines(text: str, characters: int) -> str:
+    """Up to the end of the line that holds the given character."""
+    end = text.find("\n", characters)
+    return text if end < 0 else text[: end + 1]
 
 
 def _delimiter(head: str, name: str, options: ReadOptions) -> str:
@@ -42,7 +52,8 @@ def _delimiter(head: str, name: str, options: ReadOptions) -> str:
         if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
             raise OddlotError(f"read.delimiter must be one plain character or 'tab', not {delimiter!r}.")
         return delimiter
-    sample = "\n".join(head[: head.find("\n", 10_000) + 1 or None].split("\n")[:30])[:30_000]
+    lines = _first_lines(head, SNIFFED_CHARACTERS).split("\n")
+    sample = "\n".join(lines[:SNIFFED_LINES])[:MOST_SNIFFED_CHARACTERS]
     if ".tsv" in name.lower() and "\t" in sample:
         return "\t"
     if LONE_DECIMAL_COLUMN.fullmatch(sample):
@@ -59,35 +70,35 @@ def _sniff(sample: str) -> str:
     return dialect.delimiter or ","
 
 
-def read_delimited(layout: Layout, blocks: Iterable[str]) -> Iterator[Chunk]:
+def read_delimited(csv_format: CsvFormat, blocks: Iterable[str]) -> Iterator[Chunk]:
     line, pending = 1, ""
     for block in blocks:
-        if line == 1 and layout.lines_above_data:
-            block = "".join(block.split("\n", layout.lines_above_data)[layout.lines_above_data :])
-            line += layout.lines_above_data
+        if line == 1 and csv_format.lines_above_data:
+            block = "".join(block.split("\n", csv_format.lines_above_data)[csv_format.lines_above_data :])
+            line += csv_format.lines_above_data
         text, pending = pending + block, ""
         if text:
-            chunk = _read_regular(text, line, layout)
+            chunk = _read_regular(text, line, csv_format)
             if chunk is None:
-                chunk, pending = _read_irregular(text, line, layout, final=False)
+                chunk, pending = _read_irregular(text, line, csv_format, final=False)
             line += text.count("\n") - pending.count("\n")
             yield chunk
     if pending:
-        yield _read_irregular(pending, line, layout, final=True)[0]
+        yield _read_irregular(pending, line, csv_format, final=True)[0]
 
 
-def _read_regular(text: str, first: int, layout: Layout) -> Chunk | None:
+def _read_regular(text: str, first: int, csv_format: CsvFormat) -> Chunk | None:
     """Arrow's fast parser, for a block in which every line is one whole row; otherwise None."""
     last_line = text[text.rfind("\n", 0, -1) + 1 :]
-    if last_line.count('"') % 2 or ('"' in text and f'{layout.delimiter} "' in text):
+    if last_line.count('"') % 2 or ('"' in text and f'{csv_format.delimiter} "' in text):
         return None
-    places = [str(place) for place in range(len(layout.names))]
+    places = [str(place) for place in range(len(csv_format.names))]
     data = text.encode()
     try:
         rows = arrow_csv.read_csv(
             pa.BufferReader(data),
             arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=len(data) + 1),
-            arrow_csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(delimiter=csv_format.delimiter, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(places, pa.string()),
                 null_values=[""],
@@ -99,15 +110,15 @@ def _read_regular(text: str, first: int, layout: Layout) -> Chunk | None:
         return None
     if rows.num_rows != data.count(b"\n") + (not text.endswith("\n")):
         return None
-    return numbered(rows.rename_columns(layout.names), first)
+    return numbered(rows.rename_columns(csv_format.names), first)
 
 
-def _read_irregular(text: str, first: int, layout: Layout, *, final: bool) -> tuple[Chunk, str]:
+def _read_irregular(text: str, first: int, csv_format: CsvFormat, *, final: bool) -> tuple[Chunk, str]:
     """Row by row, for values that span lines and for broken rows. Also gives back an unfinished last row."""
     lines = io.StringIO(text).readlines()
-    width = len(layout.names)
+    width = len(csv_format.names)
     rows, numbers, rejects, pending = [], [], [], ""
-    for start, end, row in _records(lines, layout.delimiter):
+    for start, end, row in _records(lines, csv_format.delimiter):
         if row is None and end == len(lines) and not final and sum(map(len, lines[start:])) < MAX_LINE:
             pending = "".join(lines[start:])
             break
@@ -119,7 +130,7 @@ def _read_irregular(text: str, first: int, layout: Layout, *, final: bool) -> tu
         elif "".join(row).strip():
             reason = f"expected {width} fields but found {len(row)}"
             rejects.append(Reject(first + start, reason, "".join(lines[start:end]).rstrip("\n")))
-    return Chunk(text_table(rows, layout.names), np.array(numbers, np.int64), tuple(rejects)), pending
+    return Chunk(text_table(rows, csv_format.names), np.array(numbers, np.int64), tuple(rejects)), pending
 
 
 def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, int, list[str] | None]]:

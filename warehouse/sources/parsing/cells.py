@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # The second group could be real words (NA is Namibia), so they count as missing only among numbers, times and labels.
-NEVER_WORDS = ["", "n/a", "#n/a", "null", "(null)", "<null>", "\\n", "nan", "<na>", "nat"]
-MISSING = [*NEVER_WORDS, "na", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "?", "."]
+ALWAYS_MISSING = ["", "n/a", "#n/a", "null", "(null)", "<null>", "\\n", "nan", "<na>", "nat"]
+MISSING = [*ALWAYS_MISSING, "na", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "?", "."]
 PADDING = " \t\r\n\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
-GLANCE = 32
+# How many of a column's first values are tried before work is spent on all of them.
+SAMPLE_VALUES = 32
 
 
 class Cells:
@@ -44,7 +45,7 @@ class Cells:
     def shows_decimal_mark(self, mark: str) -> bool:
         """Whether one of the first values has the mark where it cannot be setting off thousands."""
         pattern = rf"^-?(0[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))(e.*)?$"
-        return bool(pc.match_substring_regex(self.values[:GLANCE].cast(pa.string()), pattern).true_count)
+        return bool(pc.match_substring_regex(self.values[:SAMPLE_VALUES].cast(pa.string()), pattern).true_count)
 
     @cached_property
     def iso_times(self) -> pa.Array | None:
@@ -54,7 +55,7 @@ class Cells:
 def cast_all(text: pa.Array, *types: pa.DataType) -> pa.Array | None:
     for target in types:
         try:
-            text[:GLANCE].cast(target)  # a failing cast is slow, so fail on a few values
+            text[:SAMPLE_VALUES].cast(target)  # a failing cast is slow, so fail on a few values
             return text.cast(target)
         except pa.ArrowInvalid:
             continue

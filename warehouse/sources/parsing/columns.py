@@ -5,7 +5,15 @@ import pyarrow.compute as pc
 
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.model import ReadOptions
-from oddlot.warehouse.sources.parsing.cells import GLANCE, NEVER_WORDS, Cells, cast_all, count, first_value, where
+from oddlot.warehouse.sources.parsing.cells import (
+    ALWAYS_MISSING,
+    SAMPLE_VALUES,
+    Cells,
+    cast_all,
+    count,
+    first_value,
+    where,
+)
 from oddlot.warehouse.sources.parsing.dates import NAIVE
 from oddlot.warehouse.sources.parsing.numbers import NumberSurvey, parse_numbers
 from oddlot.warehouse.sources.parsing.plain_types import plainest
@@ -94,14 +102,14 @@ class WrittenKey(Column):
             self.whole = plain is not None and plain.cast(pa.string()) == digits
 
     def convert(self, cells: Cells) -> pa.Array:
-        return self._digits(cells).cast(pa.int64()) if self.whole else cells.without(NEVER_WORDS)
+        return self._digits(cells).cast(pa.int64()) if self.whole else cells.without(ALWAYS_MISSING)
 
     @staticmethod
     def _digits(cells: Cells) -> pa.Array:
         """Without the .0 that pandas adds to a column in which a value is missing."""
         if cells.plain_numbers is not None and cells.plain_numbers.type == pa.int64():
             return cells.values
-        return pc.replace_substring_regex(cells.without(NEVER_WORDS), r"\.0$", "")
+        return pc.replace_substring_regex(cells.without(ALWAYS_MISSING), r"\.0$", "")
 
 
 class Label(Column):
@@ -117,7 +125,7 @@ class Label(Column):
                 return values.cast(pa.int8())
         place = pc.index_in(pc.ascii_lower(cells.filled), pa.array(ANOMALOUS + NORMAL))
         labels = pc.less(place, len(ANOMALOUS)).cast(pa.int8())
-        if count(cells.filled) - count(labels) > max(GLANCE, len(labels) / 2):
+        if count(cells.filled) - count(labels) > max(SAMPLE_VALUES, len(labels) / 2):
             example = first_value(cells.filled.filter(labels.is_null()))
             raise OddlotError(f"column {self.name!r} holds values such as {example!r}, not {self.expected}.")
         return labels
@@ -143,7 +151,7 @@ class Guessed(Column):
                 self.times, self.truths = None, False
         elif count(cells.filled):
             self.truths = self.truths and _among(cells.filled, YES + NO).false_count == 0
-            if self.times and looks_like_dates(cells.filled.drop_null()[:GLANCE]):
+            if self.times and looks_like_dates(cells.filled.drop_null()[:SAMPLE_VALUES]):
                 self.times.add(cells)
             else:
                 self.times = None
@@ -181,7 +189,7 @@ class Guessed(Column):
             return _among(cells.filled, YES)
         if self.type == NAIVE and self.times:
             return self.times.convert(cells, self.options.timezone)
-        return cells.without(NEVER_WORDS)
+        return cells.without(ALWAYS_MISSING)
 
 
 def _among(text: pa.Array, words: list[str]) -> pa.Array:

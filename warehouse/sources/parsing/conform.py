@@ -21,6 +21,7 @@ from oddlot.warehouse.sources.parsing.columns import (
     WrittenTime,
 )
 
+# A file larger than this is read twice rather than held while its types are worked out.
 HELD_BYTES = 64_000_000
 
 
@@ -34,28 +35,28 @@ class RawTable:
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _RawChunk:
     chunk: Chunk
     cells: list[Cells]
 
 
 def conform(table: RawTable, options: ReadOptions) -> Iterator[Chunk]:
     """A file whose types must be worked out is surveyed to its end first, and read again if too large to hold."""
-    pieces: Iterable[_Piece] = map(_piece, table.read())
-    first = next(iter(pieces), None)
+    raw_chunks: Iterable[_RawChunk] = map(_with_cells, table.read())
+    first = next(iter(raw_chunks), None)
     if first is None:
         return
     columns = [_column(field, table.untyped(field.name), options) for field in first.chunk.rows.schema]
-    pieces = chain([first], pieces)
+    raw_chunks = chain([first], raw_chunks)
     if any(column.surveys for column in columns):
-        pieces = _survey(pieces, columns) or map(_piece, table.read())
+        raw_chunks = _survey(raw_chunks, columns) or map(_with_cells, table.read())
         _settle(columns, table.delimiter)
-    for piece in pieces:
-        yield _convert(piece, columns)
+    for raw in raw_chunks:
+        yield _convert(raw, columns)
 
 
-def _piece(chunk: Chunk) -> _Piece:
-    return _Piece(chunk, [Cells(values) for values in chunk.rows.columns])
+def _with_cells(chunk: Chunk) -> _RawChunk:
+    return _RawChunk(chunk, [Cells(values) for values in chunk.rows.columns])
 
 
 def _column(field: pa.Field, untyped: bool, options: ReadOptions) -> Column:
@@ -73,14 +74,14 @@ def _column(field: pa.Field, untyped: bool, options: ReadOptions) -> Column:
     return (Guessed if untyped or wanted_as_number else Column)(name, options)
 
 
-def _survey(pieces: Iterable[_Piece], columns: list[Column]) -> list[_Piece]:
-    """Gives the pieces back, unless they were too large to hold."""
+def _survey(raw_chunks: Iterable[_RawChunk], columns: list[Column]) -> list[_RawChunk]:
+    """Gives the chunks back, unless they were too large to hold."""
     held, size = [], 0
-    for piece in pieces:
-        for column, cells in zip(columns, piece.cells, strict=True):
+    for raw in raw_chunks:
+        for column, cells in zip(columns, raw.cells, strict=True):
             column.survey(cells)
-        size += piece.chunk.rows.get_total_buffer_size()
-        held.append(piece)
+        size += raw.chunk.rows.get_total_buffer_size()
+        held.append(raw)
         if size > HELD_BYTES:
             held.clear()
     return held
@@ -98,22 +99,22 @@ def _settle(columns: list[Column], delimiter: str) -> None:
             column.settle(next(iter(marks)) if len(marks) == 1 else None)
 
 
-def _convert(piece: _Piece, columns: list[Column]) -> Chunk:
+def _convert(raw: _RawChunk, columns: list[Column]) -> Chunk:
     arrays, reasons = [], dict[int, str]()
-    for column, cells in zip(columns, piece.cells, strict=True):
+    for column, cells in zip(columns, raw.cells, strict=True):
         arrays.append(column.convert(cells))
-        reasons = _faults(column, cells, arrays[-1]) | reasons
-    chunk = replace(piece.chunk, rows=pa.Table.from_arrays(arrays, [column.name for column in columns]))
-    return _reject(chunk, piece.chunk.rows, reasons) if reasons else chunk
+        reasons = _reject_reasons(column, cells, arrays[-1]) | reasons
+    chunk = replace(raw.chunk, rows=pa.Table.from_arrays(arrays, [column.name for column in columns]))
+    return _reject(chunk, raw.chunk.rows, reasons) if reasons else chunk
 
 
-def _faults(column: Column, cells: Cells, converted: pa.Array) -> dict[int, str]:
-    """Why each row that this column spoils is rejected, by its position."""
+def _reject_reasons(column: Column, cells: Cells, converted: pa.Array) -> dict[int, str]:
+    """Why each row whose value cannot be converted is rejected, by its position."""
     lost = converted.null_count > (0 if column.required else cells.values.null_count)
     if not lost or not (column.required or column.expected):
         return {}
-    spoilt = converted.is_null() if column.required else pc.and_(converted.is_null(), cells.filled.is_valid())
-    places = pc.indices_nonzero(spoilt)
+    unreadable = converted.is_null() if column.required else pc.and_(converted.is_null(), cells.filled.is_valid())
+    places = pc.indices_nonzero(unreadable)
     values = cells.filled.take(places).to_pylist() if column.expected else [None] * len(places)
     return {
         place: f"{column.name} is empty" if value is None else f"{column.name}: {value[:80]!r} is not {column.expected}"

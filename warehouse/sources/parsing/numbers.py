@@ -10,6 +10,10 @@ from oddlot.warehouse.sources.parsing.cells import Cells, count, first_value, wh
 SPACES = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = r"\s*(?:[$€£¥₹]|USD|EUR|GBP|CHF)\s*"
 EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+# How many values that are no numbers a numeric column may hold: a count, or else a share of its values.
+TOLERATED_FAULTS = 3
+TOLERATED_AMONG_FRACTIONS = 0.25
+TOLERATED_AMONG_WHOLE = 0.01
 
 
 def _pattern(mark: str, group: str) -> str:
@@ -77,7 +81,7 @@ class NumberSurvey:
         """
         measured = self.fractions or self.mark is not None
         faults = self.filled - self.numbers
-        leeway = max(3, self.filled * (0.25 if measured else 0.01))
+        leeway = max(TOLERATED_FAULTS, self.filled * (TOLERATED_AMONG_FRACTIONS if measured else TOLERATED_AMONG_WHOLE))
         return faults < self.numbers and faults <= leeway and (measured or not self.codes)
 
 
