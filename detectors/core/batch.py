@@ -20,6 +20,9 @@ class Batch:
     `ranks` are uniform hashes, distinct even for equal rows. Bounded samples keep the lowest, so they
     merge and ignore row order. `past` holds the rows just before these, for detectors with memory,
     and `past_labels` their labels, so that a window holding a labelled anomaly never trains.
+
+    `withheld` columns are spoiled in these rows. Parameters of a single feature are still learned from the other
+    columns, and whatever needs whole rows is not.
     """
 
     table: pa.Table
@@ -27,6 +30,7 @@ class Batch:
     ranks: Ranks
     past: pa.Table | None = None
     past_labels: Labels | None = None
+    withheld: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)

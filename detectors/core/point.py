@@ -120,12 +120,15 @@ class PointSummary(Summary, tag="point.summary"):
     categories: tuple[Categories, ...]
     sample: Sample | None
     cells: Cells | None
+    # For each numeric feature, the rows in which it was withheld, which is not the same as missing.
+    withheld: Floats | None = None
 
     @classmethod
     def combine(cls, parts: Sequence[Self]) -> Self:
         comoments = [part.comoments for part in parts if part.comoments]
         samples = [part.sample for part in parts if part.sample]
         cells = [part.cells for part in parts if part.cells]
+        withheld = [part.withheld for part in parts if part.withheld is not None]
         return cls(
             sum(part.count for part in parts),
             Moments.merge([part.moments for part in parts]),
@@ -133,6 +136,7 @@ class PointSummary(Summary, tag="point.summary"):
             tuple(map(Categories.merge, zip(*(part.categories for part in parts), strict=True))),
             Sample.merge(samples) if samples else None,
             Cells.merge(cells) if cells else None,
+            np.sum(withheld, axis=0) if withheld else None,
         )
 
 
@@ -155,6 +159,28 @@ class PointPreparation(Preparation):
         return hashlib.sha256(repr(key).encode()).hexdigest()[:24]
 
     def summarise(self, batch: Batch) -> PointSummary:
+        if set(batch.withheld).isdisjoint(self.columns):
+            return self._summarise_rows(batch)
+        return self._summarise_other_columns(batch)
+
+    def _summarise_other_columns(self, batch: Batch) -> PointSummary:
+        features, grouping = self.features, self.features.grouping
+        if grouping and not set(batch.withheld).isdisjoint(grouping.segment):
+            return self._summarise_rows(batch.slice(0, 0))
+        # A column that is absent reads as all missing.
+        spoiled = [name for name in batch.table.column_names if name in batch.withheld]
+        summary = self._summarise_rows(replace(batch, table=batch.table.drop_columns(spoiled)))
+        nothing = self._summarise_rows(batch.slice(0, 0))
+        categories = zip(features.categorical, nothing.categories, summary.categories, strict=True)
+        return replace(
+            summary,
+            comoments=nothing.comoments,
+            sample=nothing.sample,
+            categories=tuple(none if name in spoiled else counts for name, none, counts in categories),
+            withheld=np.array([float(summary.count) if name in spoiled else 0.0 for name in features.numeric]),
+        )
+
+    def _summarise_rows(self, batch: Batch) -> PointSummary:
         step = max(len(batch), 1) if self.features.grouping else block_rows(len(self.columns))
         blocks = [self._summarise_block(batch.slice(start, step)) for start in range(0, max(len(batch), 1), step)]
         summary = blocks[0][0] if len(blocks) == 1 else PointSummary.combine([part for part, _ in blocks])
@@ -184,7 +210,9 @@ class PointPreparation(Preparation):
             raise DetectorError(f"Fitting needs at least 2 usable training rows, and there are {summary.count}.")
         grouping, cells = self.features.grouping, summary.cells
         baselines = Baselines.learn(grouping, cells, summary.moments) if grouping and cells else None
-        encoder = Encoder(self.features, summary.count, summary.moments, summary.categories, baselines)
+        encoder = Encoder(
+            self.features, summary.count, summary.moments, summary.categories, baselines, summary.withheld
+        )
 
         def draw() -> tuple[Points, Floats | None]:
             table = summary.sample.table if summary.sample else self._training_rows()

@@ -76,6 +76,12 @@ class Encoder(Stored, tag="encoder"):
     moments: Moments
     categories: tuple[Categories, ...]
     baselines: Baselines | None
+    withheld: Floats | None = None
+
+    @property
+    def _never_missing(self) -> Flags:
+        offered = self.rows if self.withheld is None else self.rows - self.withheld
+        return np.asarray(self.moments.count == offered)
 
     def points(self, table: pa.Table) -> Points:
         values = self.features.transformed(numbers(table, self.features.numeric))
@@ -92,7 +98,7 @@ class Encoder(Stored, tag="encoder"):
         surprise = np.zeros((table.num_rows, width + len(self.categories)), order="F")
         empty = np.full(table.num_rows, not width)
         if points.missing is not None:
-            surprise[:, :width] = points.missing * (self.moments.count == self.rows) * never_seen(self.rows)
+            surprise[:, :width] = points.missing * self._never_missing * never_seen(self.rows)
             empty = np.asarray(points.missing.all(axis=1))
         for position, (name, counts) in enumerate(zip(self.features.categorical, self.categories, strict=True)):
             values = texts(table, name)

@@ -2,7 +2,7 @@
 
 import json
 import pickle  # noqa: TID251 - as dask does to reach a worker
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, replace
 from functools import cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from oddlot import detectors
 from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.core.point import PointDetector
 from oddlot.detectors.core.registry import KINDS
+from oddlot.detectors.core.summary import Summary
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.detectors.kinds import build_detector, detector_class, load_model
 from support.stages import fit_in_parts, tune_in_parts
@@ -241,3 +242,16 @@ def test_an_explanation_ranks_features_in_original_units(kind):
     assert (first.feature, first.value, first.named) == ("x1", 160, True)
     assert (first.low, first.expected, first.high) == pytest.approx((94, 100, 106), abs=0.5)
     assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(1)
+
+
+@point_kinds
+def test_a_withheld_column_teaches_nothing_and_the_others_still_do(kind):
+    sound, spoiled = as_batch(points(900, 0)), as_batch(points(300, 1) * [1000, 1, 1])
+    preparation = monitor(kind, transform="none").prepare(sound)
+    summaries = [preparation.summarise(sound), preparation.summarise(replace(spoiled, withheld=("x0",)))]
+    model = preparation.fit(Summary.merge([Summary.load(summary.dump()) for summary in summaries]))
+    assert model.parameters()["count"].to_pylist() == [900, 1200, 1200]
+    assert model.parameters()["mean"].to_pylist() == pytest.approx([50, 100, 20], rel=0.01)
+    usual, spoiled_again, missing = model.score([[50, 100, 20], [50_000, 100, 20], [np.nan, 100, 20]])
+    assert usual < model.threshold < spoiled_again
+    assert missing > usual

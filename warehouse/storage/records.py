@@ -95,6 +95,17 @@ class Partition(Record):
     fingerprint: str = ""
     order_fingerprint: str = ""
     found_labels: list[str] = field(default_factory=list)
+    # Source lines that belong here and could not be read. `rejected` counts the rows whose key repeats.
+    unreadable: int = 0
+
+
+@dataclass(frozen=True)
+class ValueRanges(Record):
+    """As JSON, the least and greatest unlabelled value of each of a partition's numeric columns."""
+
+    table, key = "value_ranges", "ordinal"
+    ordinal: int
+    ranges: str
 
 
 @dataclass(frozen=True)

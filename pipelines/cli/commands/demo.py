@@ -11,6 +11,7 @@ from oddlot.pipelines.cli.progress import show_progress
 from oddlot.pipelines.steps.validate.judge import preloaded_judge
 
 
+@preloaded_judge()
 def demo(
     folder: Annotated[Path, typer.Argument(help="Where to put the project.")] = Path("oddlot-demo"),
     format: FormatOption = Format.TABLE,
@@ -29,7 +30,6 @@ def demo(
     today = write_demo(folder, clock.now().date())
     project = open_project(folder / "oddlot.yaml")
     with (
-        preloaded_judge(),
         show_progress("payments") as progress,
         open_session(project, project.monitor("payments"), progress) as session,
     ):

@@ -1,5 +1,6 @@
 """Fit the models that stale partitions need, merging stored summaries where their keys still hold."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
@@ -12,13 +13,12 @@ from oddlot.pipelines.planning.plan import ModelPlan
 from oddlot.pipelines.runner.model_batches import Reading, model_batches, reading_of
 from oddlot.pipelines.runner.results import ModelsResult
 from oddlot.pipelines.runner.session import Session
-from oddlot.pipelines.runner.stages.validate import load_profiles
 from oddlot.pipelines.steps.fit import MOST_SEGMENTS, fit, has_too_many_segments, prepare, summarise
 from oddlot.pipelines.steps.partition_input import Kinds, PartitionInput, only
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import StoredFit, StoredSummary
+from oddlot.warehouse.storage.records import StoredFit, StoredSummary, ValueRanges
 
 
 def fit_models(session: Session, wanted: Iterable[ModelPlan], *, force: bool = False) -> ModelsResult:
@@ -78,7 +78,9 @@ class _Summaries:
 
     def __init__(self, session: Session, plans: list[ModelPlan], force: bool) -> None:
         self._view, self._workers = session.view, session.workers
-        self._profiles = load_profiles(session.view, {part.partition.ordinal for plan in plans for part in plan.train})
+        ordinals = {part.partition.ordinal for plan in plans for part in plan.train}
+        stored = self._view.project.ledger.fetch(self._view.monitor.name, ValueRanges, ordinals)
+        self._ranges = {each.ordinal: json.loads(each.ranges) for each in stored}
         self._stored = {} if force else session.view.state.summaries
         self._held: dict[str, Summary | DetectorError] = {}
         self._newest: list[str] = []
@@ -116,7 +118,7 @@ class _Summaries:
             changes.remove(StoredSummary, stored.keys() - set(self._newest))
 
     def _key(self, part: PartitionInput, preparation: Preparation) -> str:
-        ranges = self._profiles[part.partition.ordinal].unlabelled_ranges
-        if part.hides_labels:
+        ranges = self._ranges.get(part.partition.ordinal)
+        if ranges is None or part.hides_labels:
             ranges = dict.fromkeys(preparation.columns, (-inf, inf))
         return f"{part.identity} {part.labels_digest} {preparation.summary_key(ranges)}"

@@ -1,5 +1,6 @@
 """Bring the stored rows in line with the source."""
 
+import json
 import logging
 from collections import defaultdict
 from dataclasses import replace
@@ -20,11 +21,19 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import Database, FileNotReady, SourceFile, list_source
 from oddlot.warehouse.storage import records
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import Replaced, Source, SourceFragment, StoredProfile
+from oddlot.warehouse.storage.records import Replaced, Source, SourceFragment, StoredProfile, ValueRanges
 
 log = logging.getLogger(__name__)
 FILES_PER_COMMIT = 500
-PARTITIONED = (records.Partition, StoredProfile, records.Validation, records.Check, records.Result, records.Episode)
+PARTITIONED = (
+    records.Partition,
+    ValueRanges,
+    StoredProfile,
+    records.Validation,
+    records.Check,
+    records.Result,
+    records.Episode,
+)
 
 
 def ingest_source(session: Session, scope: range | None = None, *, force: bool = False) -> IngestResult:
@@ -75,8 +84,8 @@ def is_unread(view: MonitorView, file: SourceFile) -> bool:
 def assemble_partitions(session: Session) -> IngestResult:
     view, changes, changed, rejected = session.view, Changes(), set(), 0
     tasks = unassembled(view.monitor, view.state)
-    for partition, profile in session.map("profile", partial(assemble, view.store), tasks):
-        changes.put(partition, StoredProfile(partition.ordinal, profile.dump()))
+    for partition, ranges in session.map("assemble", partial(assemble, view.store), tasks):
+        changes.put(partition, ValueRanges(partition.ordinal, json.dumps(ranges)))
         if (old := view.state.partitions.get(partition.ordinal)) is None or old.fingerprint != partition.fingerprint:
             changed.add(partition.ordinal)
         rejected += partition.rejected

@@ -1,16 +1,15 @@
 """Validate the partitions whose own rows, or whose trailing partitions, changed."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import partial
 
-from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.steps.validate.checks import conclude, validate
 from oddlot.pipelines.steps.validate.judge import judge
-from oddlot.pipelines.steps.validate.profile import Profile
+from oddlot.pipelines.steps.validate.profile import Profile, profile
 from oddlot.pipelines.steps.validate.row_suite import check_rows
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import Check, StoredProfile, Validation
+from oddlot.warehouse.storage.records import Check, Validation
 
 PARTITIONS_PER_CALL = 1000
 
@@ -24,7 +23,7 @@ def validate_partitions(session: Session, scope: range | None, *, force: bool = 
     ordinals = sorted(stale)
     for start in range(0, len(ordinals), PARTITIONS_PER_CALL):
         trailing = {ordinal: plan.trailing(ordinal) for ordinal in ordinals[start : start + PARTITIONS_PER_CALL]}
-        profiles = load_profiles(session.view, {*trailing, *(past for window in trailing.values() for past in window)})
+        profiles = _profiles(session, {*trailing, *(past for window in trailing.values() for past in window)})
         changes = Changes().remove(Check, trailing)
         learned = validate(session.view.monitor, trailing, profiles, judge)
         own = partial(check_rows, session.view.store, session.view.monitor.expectations)
@@ -41,6 +40,6 @@ def validate_partitions(session: Session, scope: range | None, *, force: bool = 
     return ordinals
 
 
-def load_profiles(view: MonitorView, ordinals: Iterable[int]) -> dict[int, Profile]:
-    stored = view.project.ledger.fetch(view.monitor.name, StoredProfile, ordinals)
-    return {each.ordinal: Profile.load(each.profile) for each in stored}
+def _profiles(session: Session, ordinals: Collection[int]) -> dict[int, Profile]:
+    partitions = [session.view.plan.filled[ordinal] for ordinal in ordinals]
+    return dict(zip(ordinals, session.map("profile", partial(profile, session.view.store), partitions), strict=True))

@@ -1,4 +1,4 @@
-"""The second half of ingest: merge a partition's fragments, and fingerprint, sample and profile the result."""
+"""The second half of ingest: merge a partition's fragments, and fingerprint and sample the result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddlot.pipelines.steps.ingest.duplicates import Selection, select_rows
+from oddlot.pipelines.steps.ingest.value_ranges import Ranges, widened
 from oddlot.pipelines.steps.partition_input import apply_labels
-from oddlot.pipelines.steps.validate.profile import Profile, Profiler
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.storage import rejects
@@ -33,14 +33,14 @@ class AssembleTask:
     keyed: bool
 
 
-def assemble(store: Store, task: AssembleTask) -> tuple[Partition, Profile]:
+def assemble(store: Store, task: AssembleTask) -> tuple[Partition, Ranges]:
     partition = Partition(task.ordinal, task.partition_key, task.inputs, sources=[])
     by_file: dict[str, SourceFragment] = {}
     for fragment in task.fragments:
         if fragment.file:
             by_file.setdefault(fragment.file, fragment)
     if not by_file:
-        return partition, Profile(0, {})
+        return partition, {}
     selection = select_rows(store, list(by_file), keyed=task.keyed)
     first, fragment = next(iter(by_file.items()))
     partition = replace(partition, file=first, columns=fragment.columns, sources=[fragment.source])
@@ -95,20 +95,22 @@ def _reject_duplicates(
         return replace(partition, rejects_file=writer.finish("rejects"), rejected=int(selection.rejected.sum()))
 
 
-def _survey(store: Store, task: AssembleTask, selection: Selection, partition: Partition) -> tuple[Partition, Profile]:
+def _survey(store: Store, task: AssembleTask, selection: Selection, partition: Partition) -> tuple[Partition, Ranges]:
     size = min(SAMPLE_ROWS, partition.rows)
     highest_sampled = np.partition(selection.hashes, size - 1)[size - 1]
     wanted = {label.row_key: label.label_id for label in task.labels if label.row_key}
-    profiler, samples, found = Profiler(), [], []
-    content = order = anomalies = 0
+    ranges: Ranges = {}
+    samples, found = [], []
+    content = order = anomalies = seen = 0
     for table in store.batches(partition.file or ""):
         hashes = table[col.HASH].to_numpy()
         content += content_sum(hashes, table[col.LABEL].to_numpy())
-        order += order_sum(hashes, np.arange(profiler.rows, profiler.rows + len(table)))
+        order += order_sum(hashes, np.arange(seen, seen + len(table)))
+        seen += len(table)
         labels = apply_labels(table, task.labels)
         table = table.set_column(table.schema.get_field_index(col.LABEL), col.LABEL, pa.array(labels))
         anomalies += int(np.count_nonzero(labels == 1))
-        profiler.add(table, unknown=labels < 0)
+        ranges = widened(ranges, table, labels < 0)
         samples.append(table.take(np.flatnonzero(hashes <= highest_sampled)))
         if wanted:
             keys = table[col.KEY].cast(pa.string())
@@ -122,4 +124,4 @@ def _survey(store: Store, task: AssembleTask, selection: Selection, partition: P
         order_fingerprint=digest(order % (1 << 64)),
         found_labels=found,
     )
-    return surveyed, profiler.finish(sample)
+    return surveyed, ranges

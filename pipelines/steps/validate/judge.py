@@ -30,11 +30,12 @@ def judge(statistics: dict[str, Any]) -> set[int]:
 @contextmanager
 def preloaded_judge() -> Iterator[None]:
     """Within it, `judge` uses a second process, which starts loading Great Expectations at once."""
-    if "great_expectations" in sys.modules:
+    # Forking is safe only before Arrow starts its threads. Spawning would leave named semaphores after a kill.
+    if "pyarrow" in sys.modules:
         yield
         return
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_follow_parent) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), initializer=_follow_parent) as pool:
         pool.submit(_load)
         workers, token = set(multiprocessing.active_children()) - others, _pool.set(pool)
         try:

@@ -9,6 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.storage.records import Partition
+from oddlot.warehouse.storage.store import Store
 
 LEVELS = np.linspace(0.05, 0.95, 19)
 MOST_CATEGORIES = 50
@@ -95,3 +97,10 @@ def _numbers(values: NDArray[np.float64], null_share: float, extent: tuple[float
     tamed = np.clip(values, quantiles[0], quantiles[-1])
     moments = float(tamed.mean()), float(tamed.std()), float(values.std())
     return ColumnProfile(col.NUMBER, null_share, len(values), *moments, quantiles.tolist(), unlabelled_range=extent)
+
+
+def profile(store: Store, partition: Partition) -> Profile:
+    profiler = Profiler()
+    for table in store.batches(partition.file or ""):
+        profiler.add(table, np.zeros(len(table), bool))
+    return profiler.finish(store.read(partition.sample_file or ""))
