@@ -7,7 +7,7 @@ from pathlib import Path
 from oddlot.warehouse.digest import digest
 
 # Raise it when the shape of a remembered part changes.
-FORMAT = 1
+FORMAT = 2
 
 
 class PartsCache:
