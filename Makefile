@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test quick lint bench
 
 setup: .venv/installed
 
@@ -15,7 +16,10 @@ demo: setup
 	$(BIN)/oddlot demo
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+quick: setup
+	$(PYTEST) -m "not server and not slow"
 
 lint: setup
 	$(BIN)/ruff check

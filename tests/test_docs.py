@@ -23,7 +23,7 @@ from support.commands import invoke
 from support.projects import day_rows
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]}
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -61,6 +61,7 @@ def succeeds(command, folder):
     assert done.returncode == 0, f"{command}\n{done.stderr}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_commands_run(page, request):
     folder = request.getfixturevalue("users_folder" if page in ("README.md", "quickstart.md") else "demo_folder")
@@ -68,6 +69,7 @@ def test_commands_run(page, request):
         succeeds(["bash", "-c", line], folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_python_examples_run(page, demo_folder):
     succeeds([sys.executable, "-c", "\n".join(blocks(page, "python"))], demo_folder)
@@ -100,6 +102,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
+@pytest.mark.slow
 def test_every_setting_command_and_column_is_in_the_reference(demo_folder):
     fields = {**Config.model_fields, **Monitor.model_fields}
     with open_project(demo_folder / "oddlot.yaml").connect() as warehouse:

@@ -1,12 +1,14 @@
 import time
 
 import duckdb
+import pytest
 import yaml
 
 from support.faults import FORKS, Command, correct, land, seen_by_a_client
 from support.projects import Site, key
 from support.readers import idle_reader, looping_reader
 
+pytestmark = pytest.mark.slow
 RANGES = [(0, 7), (5, 9), (6, 8), (7, 9), (0, 9), (8, 9)]
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from oddlot.pipelines.runner.failures import describe_failure
 
+pytestmark = pytest.mark.slow
+
 
 def wrapping(cause):
     error = RuntimeError("step failed")

@@ -7,6 +7,7 @@ from oddlot.warehouse.errors import OddlotError
 from support.faults import land, seen_by_a_client, succeed
 from support.projects import Site, day_rows, key
 
+pytestmark = pytest.mark.slow
 AWKWARD = """it's a "new" [folder] (2) {x}"""
 
 

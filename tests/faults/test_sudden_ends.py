@@ -7,6 +7,8 @@ from oddlot.pipelines.orchestration.event_log import KeptOpenEventLog
 from support.disks import CannotMount, nearly_full, small_disk
 from support.faults import Command, told_to_dagster
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("scenario", ["first_build", "repair"], indirect=True)
 @pytest.mark.parametrize("quarter", range(4))
@@ -15,7 +17,7 @@ def test_a_kill_leaves_a_whole_result_and_the_next_run_mends_the_rest(scenario, 
     share = 0.8 * (quarter + random.Random(f"{quarter} {bool(scenario.old)}").random()) / 4
     scenario.reset()
     outcome = Command(scenario.site, "run", signalled=(signal.SIGKILL, share * scenario.cpu_seconds)).wait()
-    assert outcome.code == (-signal.SIGKILL if outcome.stack else 0)
+    assert outcome.code == -signal.SIGKILL, f"the run ended before its kill, at {share:.0%} of the usual CPU time"
     scenario.check_recovery()
 
 

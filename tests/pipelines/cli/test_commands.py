@@ -15,6 +15,8 @@ from oddlot.warehouse.errors import OddlotError
 from support.commands import invoke
 from support.projects import day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
+
 
 def printed(site, command, *arguments):
     return json.loads(invoke(command, *arguments, "--config", site.config, "--format", "json").stdout)

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from oddlot.pipelines.config import clock
 from oddlot.pipelines.config.calendar import Calendar
 from support.projects import day_rows, key
 
@@ -42,7 +43,7 @@ def test_times_without_a_zone_are_the_monitors(site):
 
 @pytest.mark.parametrize(("delay", "expected"), [("0h", ["late", "late", "open"]), ("1d", ["late", "open"])])
 def test_a_live_source_that_goes_quiet_is_late_and_today_is_open(site, delay, expected):
-    first = datetime.now(UTC).date() - timedelta(days=10)
+    first = clock.now().date() - timedelta(days=10)
     site.configure(delay=delay)
     site.land_days(8, first=first).land("today.parquet", day_rows(10, first=first))
     site.build()

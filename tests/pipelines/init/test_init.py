@@ -135,8 +135,9 @@ def test_epoch_times_in_a_database_are_recognised():
     assert (monitor.name, monitor.time, monitor.source.table) == ("orders", "ts", "orders")
 
 
+@pytest.mark.server
 def test_a_password_given_on_the_command_line_stays_out_of_the_config():
-    query = "SELECT now() - n * interval '1 hour' AS at,\n sqrt(n) AS x FROM generate_series(1, 99) n"
+    query = "SELECT date '2024-02-01' - n * interval '1 hour' AS at,\n sqrt(n) AS x FROM generate_series(1, 99) n"
     with postgres_server() as server:
         said = invoke(init, server.url(PASSWORD.replace("%", "%25")), "--query", query).output
     assert "s3cr" not in said + Path("oddlot.yaml").read_text()

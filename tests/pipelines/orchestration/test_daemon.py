@@ -17,6 +17,7 @@ from support.browser import chromium
 from support.daemon import eventually, running_daemon
 from support.projects import SETTINGS, Site, day_rows, key
 
+pytestmark = [pytest.mark.server, pytest.mark.usefixtures("real_clock")]
 LIVE = datetime.now(UTC).date() - timedelta(days=7)
 BACKFILLED = ("filled", "refilled")
 GAP = 4

@@ -17,6 +17,7 @@ from support.commands import invoke
 from support.projects import Site, day_rows, key, with_values
 from support.reports import LESSER_SPIKE, SPIKE, incident_site, page_of, spiked_site
 
+pytestmark = pytest.mark.server
 HOSTILE = "</script><img src=x onerror=alert(1)>$$\\x$$ {{7*7}} `id` '\"<!--"
 
 

@@ -20,6 +20,7 @@ from support.cluster import running_cluster
 from support.projects import Site, day_rows, key, with_values
 from support.seaweed import BUCKET, KEY, SECRET, VARIABLES, s3_server
 
+pytestmark = pytest.mark.server
 DAYS, BLOCKED_DAY = 16, 14
 SETTINGS = {
     "detector": "auto",

@@ -5,6 +5,7 @@ import pytest
 from support.postgres import PASSWORD, postgres_server
 from support.projects import key
 
+pytestmark = pytest.mark.server
 ROWS = """
 INSERT INTO readings SELECT n, TIMESTAMP '2024-01-01' + n * INTERVAL '1 hour', sin(n) FROM generate_series({}, {}) n
 """

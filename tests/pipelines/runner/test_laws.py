@@ -8,6 +8,7 @@ import pytest
 
 from support.projects import Site, day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
 DETECTORS = {
     **{kind: {"detector": kind} for kind in ("auto", "gaussian", "mahalanobis", "iqr", "grubbs", "knn", "lof")},
     "chi_squared": {"detector": "chi_squared", "features": ["size"]},

@@ -9,6 +9,8 @@ import pytest
 from oddlot.warehouse.errors import OddlotError
 from support.projects import Site, day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["id", None], ids=["keyed", "keyless"])
 def site(request, tmp_path):

@@ -9,6 +9,8 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import ReadOptions, list_source, read_source, s3_filesystem
 from support.seaweed import VARIABLES, s3_server
 
+pytestmark = pytest.mark.server
+
 
 @pytest.fixture(scope="module")
 def endpoint():

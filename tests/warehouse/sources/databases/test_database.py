@@ -31,7 +31,7 @@ def password(monkeypatch):
     monkeypatch.setenv("ODDLOT_TEST_PASSWORD", PASSWORD)
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "postgresql"])
+@pytest.fixture(params=["sqlite", "duckdb", pytest.param("postgresql", marks=pytest.mark.server)])
 def database(request, tmp_path):
     """A URL, and a function that runs statements there."""
 
@@ -115,18 +115,21 @@ def test_a_missing_database_file_is_not_created(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.server
 def test_postgresql_types_of_its_own_become_text_or_numbers(server):
     columns = "'10.0.0.1'::inet ip, '{\"a\": 1}'::jsonb doc, 2.5::numeric n, md5('')::uuid id, interval '90 s' wait"
     (row,) = read_all(Database(server.url(), query=f"SELECT {columns}")).rows.to_pylist()
     assert list(row.values()) == ["10.0.0.1/32", '{"a": 1}', 2.5, "d41d8cd9-8f00-b204-e980-0998ecf8427e", 90]
 
 
+@pytest.mark.server
 def test_a_query_cannot_write(server):
     server.execute("CREATE SEQUENCE counter")
     with pytest.raises(OddlotError, match="read-only"):
         read_all(Database(server.url(), query="SELECT nextval('counter')"))
 
 
+@pytest.mark.server
 def test_pgpassword_works(server, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     assert read_all(Database(server.url(password=None), query="SELECT 1 AS n"))["n"] == [1]
@@ -134,6 +137,7 @@ def test_pgpassword_works(server, monkeypatch):
 
 @pytest.mark.parametrize("ending", ["", "?nonsense", "?password=hunter2"])
 @pytest.mark.parametrize("password", ["hunter2", "hunter2@hunter2/%zz", "${WRONG}"])
+@pytest.mark.server
 def test_a_password_shows_nowhere(server, monkeypatch, password, ending):
     monkeypatch.setenv("WRONG", "hunter2 /@")
     source = Database(server.url(password) + ending, "t")
