@@ -12,6 +12,8 @@ from support.logs import remarks
 from support.projects import Site, day_rows
 from support.reports import SPIKE, page_of, section_of, spiked_site
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def site(tmp_path):

@@ -7,6 +7,8 @@ import pytest
 from oddlot.pipelines.triage.labels import Verdict, record_verdicts
 from support.projects import Site, day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
+
 
 def days(site, ordinals):
     with site.open() as session:

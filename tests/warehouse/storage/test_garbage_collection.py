@@ -13,7 +13,7 @@ from oddlot.warehouse.storage.records import Record, Retired
 from support.logs import remarks
 from support.projects import Site, day_rows
 
-pytestmark = pytest.mark.usefixtures("real_clock")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("real_clock")]
 GRACE = timedelta(days=7)
 
 
