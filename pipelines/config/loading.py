@@ -21,7 +21,7 @@ RESERVED_NAMES = {"main", "temp", "system", "warehouse", "information_schema", "
 
 class Config(sections.Section):
     home: str = "oddlot-data"
-    keep_days: float = Field(7, ge=1)
+    keep_days: float | None = Field(None, ge=1)
     threads: int | None = Field(None, ge=1)
     storage: str | None = None
     s3_endpoint: str | None = None

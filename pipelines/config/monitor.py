@@ -23,6 +23,7 @@ from oddlot.pipelines.config.sections import (
     OneOrMore,
     Reading,
     Section,
+    SourceChanges,
     Threshold,
     Webhook,
 )
@@ -55,6 +56,7 @@ class Monitor(Section):
     label: str | None = None
     features: Names = ()
     read: Reading = Reading()
+    changes: SourceChanges = "auto"
     lookback: Duration = timedelta(days=7)
 
     partition: Size = "day"

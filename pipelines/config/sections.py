@@ -40,6 +40,7 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Moment = Annotated[str, BeforeValidator(_moment)]
 OneOrMore = BeforeValidator(_listed)
+SourceChanges = Literal["auto", "replace", "window", "append"]
 Names = Annotated[tuple[str, ...], OneOrMore, AfterValidator(_distinct)]
 
 

@@ -13,10 +13,9 @@ from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
 from oddlot.pipelines.orchestration.partitions import RANGE_TAGS
 from oddlot.pipelines.planning.versions import outstanding
 from oddlot.pipelines.planning.view import MonitorView, view_monitor
-from oddlot.pipelines.runner.stages.ingest import is_unread, list_files
+from oddlot.pipelines.runner.ingest.news import source_news
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources.files.access import just_modified
 
 CatchUp = Callable[[], dg.RunRequest]
 
@@ -63,13 +62,16 @@ def monitor_sensor(
         )
         if project.is_building(monitor.name) or context.instance.get_runs_count(under_way):
             return dg.SkipReason("A run is under way.")
+        last_work, _, last_answer = (context.cursor or "").partition(" ")
         try:
-            work = _waiting_work(view_monitor(open_project(project.config_path), monitor.name))
+            view = view_monitor(open_project(project.config_path), monitor.name)
+            news, answer = source_news(view, last_answer)
+            work = _waiting_work(view, news)
         except OddlotError as error:
             raise dg.Failure(str(error)) from None
-        if work == (context.cursor or ""):
+        context.update_cursor(f"{work} {answer}".rstrip())
+        if work == last_work:
             return dg.SkipReason("Nothing has changed.")
-        context.update_cursor(work)
         return catch_up() if work else dg.SkipReason("Up to date.")
 
     return sensor
@@ -81,16 +83,12 @@ def catch_up_request(partitions: dg.PartitionsDefinition) -> dg.RunRequest:
     return dg.RunRequest(tags=ends | dict.fromkeys([CATCH_UP, OWN_EVENTS_ONLY], "true"))
 
 
-def _waiting_work(view: MonitorView) -> str:
+def _waiting_work(view: MonitorView, news: str) -> str:
     """Names the work that waits, so that work which keeps failing is asked for once and not at every look."""
-    files = list_files(view)
-    unread = [file for file in files if is_unread(view, file)]
-    if not (unread or outstanding(view, None)):
+    if not (news or outstanding(view, None)):
         return ""
-    # A file that looked half written is tried once more when it has settled.
-    is_settling = any(just_modified(file) for file in unread if not file.database)
     labels = sorted((label.label_id, label.is_anomaly) for label in view.state.labels.values())
     # What a run would start from, and nothing that a failed run changes.
-    inputs = [(file.name, file.stamp) for file in files], labels, view.plan.last_complete, is_settling
+    inputs = news, labels, view.plan.last_complete
     others = view.project.config.model_dump(mode="json", exclude={"monitors"})
     return digest(inputs, view.monitor.model_dump(mode="json"), others)

@@ -38,7 +38,7 @@ def _settled(plan: Plan, ordinal: int, newest: int) -> tuple[str, str]:
         return "out_of_range", "outside `start` and `end`, or a stray time far from all other rows"
     if ordinal not in plan.filled:
         if ordinal in plan.state.partitions:
-            return "empty", "its source was rewritten empty"
+            return "empty", "its rows were deleted, forgotten or all rejected"
         return (
             ("late", "no rows have arrived yet") if ordinal > newest else ("missing", "no rows, though later ones came")
         )

@@ -6,20 +6,29 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class IngestResult:
-    """`changed` holds the partitions whose rows differ from before."""
+    """`files` and `rows` are what was read. The other counts are of news, which no later run reports again."""
 
     files: int = 0
     rows: int = 0
+    added: int = 0
+    # Rows that kept their key, or gained a column, and are otherwise new.
+    edited: int = 0
+    # Rows that left `raw` for `replaced`, the earlier versions of edited rows among them.
+    replaced: int = 0
     rejected: int = 0
+    copies: int = 0
+    # The partitions whose rows differ from before.
     changed: frozenset[int] = frozenset()
+    # A sentence for each source whose missing rows were kept.
+    kept_in_doubt: tuple[str, ...] = ()
+    # Equal rows of different files that count as separate events.
+    equal_across_files: int = 0
+    # Files that are gone and still count, though one that exists tells of the same time.
+    gone_and_overlapped: frozenset[str] = frozenset()
 
     def __add__(self, other: "IngestResult") -> "IngestResult":
-        return IngestResult(
-            self.files + other.files,
-            self.rows + other.rows,
-            self.rejected + other.rejected,
-            self.changed | other.changed,
-        )
+        pairs = {name: (mine, getattr(other, name)) for name, mine in vars(self).items()}
+        return IngestResult(**{name: a | b if isinstance(a, frozenset) else a + b for name, (a, b) in pairs.items()})
 
 
 @dataclass(frozen=True)

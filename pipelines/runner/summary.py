@@ -2,11 +2,12 @@
 
 import json
 import logging
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
 from oddlot.pipelines.planning.view import MonitorView
-from oddlot.pipelines.runner.results import RunResult
+from oddlot.pipelines.runner.results import IngestResult, RunResult
 from oddlot.warehouse.storage.records import PASSED
 
 SHOWN_PROBLEMS = 5
@@ -27,13 +28,33 @@ def log_conditions(view: MonitorView) -> None:
 
 def _remarks_on_run(view: MonitorView, result: RunResult) -> Iterator[str]:
     name, scores = view.monitor.name, result.scores
-    if result.ingested.rejected:
-        yield f"{result.ingested.rejected:,} rows were rejected; see why with: oddlot sql 'FROM {name}.rejects'"
+    yield from _remarks_on_source(name, result.ingested)
     if scores.verdict_changes:
         yield f"{scores.verdict_changes:,} earlier verdicts changed; they are in {name}.verdict_changes."
     yield from _problems(view, result)
     if result.models.made and scores.scored:
         yield from _left_out(view, scores.scored[-1])
+
+
+def _remarks_on_source(name: str, ingested: IngestResult) -> Iterator[str]:
+    if ingested.rejected:
+        yield f"{ingested.rejected:,} rows were rejected; see why with: oddlot sql 'FROM {name}.rejects'"
+    if ingested.replaced:
+        yield f"{ingested.replaced:,} stored rows were replaced or deleted; they are kept in {name}.replaced."
+    for sentence in ingested.kept_in_doubt[:SHOWN_PROBLEMS]:
+        yield f"{sentence}. If such rows are deleted ones, say so with `changes: replace` or `changes: window`."
+    if (more := len(ingested.kept_in_doubt) - SHOWN_PROBLEMS) > 0:
+        yield f"The same goes for {more:,} more files."
+    if ingested.equal_across_files:
+        yield (
+            f"{ingested.equal_across_files:,} rows equal a row of another file, and count as separate events. "
+            "If the files overlap, set `key` or `changes: window`."
+        )
+    if gone := sorted(ingested.gone_and_overlapped):
+        yield (
+            f"Rows of {len(gone):,} deleted file(s) still count beside those of other files for the same time. "
+            f"If they were bad: oddlot forget --monitor {name} {shlex.join(gone[:SHOWN_PROBLEMS])}"
+        )
 
 
 def _problems(view: MonitorView, result: RunResult) -> Iterator[str]:

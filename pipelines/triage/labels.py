@@ -8,9 +8,9 @@ from pathlib import Path
 from oddlot.pipelines.config.dates import period_between
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.runner.ingest.assembly import assemble_partitions
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.finish import publish
-from oddlot.pipelines.runner.stages.ingest import assemble_partitions
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.queries.rows import RowPlace, find_rows, incident_rows
 from oddlot.warehouse.sources import ReadOptions, list_source, read_source

@@ -35,7 +35,7 @@ def list_source(
     if isinstance(source, Database):
         from oddlot.warehouse.sources.databases.tables import list_database
 
-        return [list_database(source, base.absolute(), options, since, until)]
+        return [list_database(source, base.absolute(), since, until)]
     files = _list_s3(source, s3_endpoint) if source.startswith(SCHEME) else _list_local(source, base, skip)
     try:
         return sorted(files, key=lambda file: file.name)

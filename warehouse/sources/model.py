@@ -84,6 +84,8 @@ class Reject:
     line: int
     reason: str
     text: str
+    # The line's own time, as the time column would hold it, where that much could be read.
+    time: pa.TimestampScalar | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,15 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from oddlot.warehouse.engine import Connection, literal
 from oddlot.warehouse.storage.file_names import UNFINISHED, WRITTEN_BY_ODDLOT
 from oddlot.warehouse.storage.ledger import Changes, Ledger, select
-from oddlot.warehouse.storage.records import Fact, Record, Replaced, Retired
+from oddlot.warehouse.storage.records import Fact, Forgotten, Record, Replaced, Retired
+from oddlot.warehouse.storage.state import State
 from oddlot.warehouse.storage.store import Store
 
 CLAIM = re.compile(r"claim-[0-9a-f]{32}\.json")
@@ -48,9 +51,15 @@ def collect_garbage(ledger: Ledger, monitor: str, store: Store, now: datetime, g
     return 0 if ours else len(unused & theirs)
 
 
-def expire_replaced(ledger: Ledger, monitor: str, before: datetime) -> None:
-    expired = [each.file for each in ledger.fetch(monitor, Replaced) if each.replaced_at < before]
-    ledger.commit(monitor, Changes().remove(Replaced, expired))
+def expire_replaced(state: State, before: datetime) -> Changes:
+    replaced = [each for each in state.replaced.values() if each.replaced_at < before]
+    return purge(replaced, [each for each in state.forgotten.values() if each.forgotten_at < before])
+
+
+def purge(replaced: Iterable[Replaced], forgotten: Iterable[Forgotten]) -> Changes:
+    """Let go of rows that have left `raw`, and of the means to bring them back."""
+    changes = Changes().remove(Replaced, [each.file for each in replaced])
+    return changes.put(*(replace(each, file=None) for each in forgotten if each.file))
 
 
 def referenced_files(connection: Connection, monitor: str) -> set[str]:

@@ -38,7 +38,8 @@ class Source(Record):
     stamp: str
     present: bool
     covers: list[int] = field(default_factory=list)
-    first_time: int | None = None
+    # The time, in microseconds, of the latest stored row that the source was seen to lack and that was kept.
+    kept_until: int | None = None
     rows: int = 0
     rejected: int = 0
     rejects_file: str | None = None
@@ -48,7 +49,7 @@ class Source(Record):
 
 @dataclass(frozen=True)
 class SourceFragment(Record):
-    """The rows that one source file gave to one partition. It has no file once they are cleared."""
+    """The rows that one source file gave to one partition. It has no file once they are cleared, or are all copies."""
 
     table, key = "fragments", "fragment_id"
     file_fields = ("file",)
@@ -60,11 +61,45 @@ class SourceFragment(Record):
     columns: str
     rows: int
     fingerprint: str
+    # The source's rejected lines that belong to this partition.
+    unreadable: int = 0
+    # The least and greatest key, where keys are integers.
+    key_range: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Forgotten(Record):
+    """A fragment that the user took out. Its file goes when it is purged; its fingerprint still keeps it out."""
+
+    table, key = "forgotten", "forgotten_id"
+    file_fields = ("file",)
+    forgotten_id: str
+    source: str
+    ordinal: int
+    file: str | None
+    columns: str
+    rows: int
+    fingerprint: str
+    forgotten_at: datetime
+
+    @classmethod
+    def of(cls, fragment: SourceFragment, now: datetime) -> "Forgotten":
+        name = f"{fragment.fingerprint} {fragment.fragment_id}"
+        return cls(
+            name,
+            fragment.source,
+            fragment.ordinal,
+            fragment.file,
+            fragment.columns,
+            fragment.rows,
+            fragment.fingerprint,
+            now,
+        )
 
 
 @dataclass(frozen=True)
 class Replaced(Record):
-    """A fragment that a rewritten source displaced, kept for the grace period."""
+    """Rows that left a partition together. `source` is empty if they may have come from several files."""
 
     table, key = "replaced", "file"
     file_fields = ("file",)
@@ -72,6 +107,9 @@ class Replaced(Record):
     source: str
     columns: str
     replaced_at: datetime
+    ordinal: int
+    # None for a whole fragment that format 1 set aside, which stays as it is and may hold rows that never left.
+    rows: int | None
 
 
 @dataclass(frozen=True)
@@ -95,8 +133,10 @@ class Partition(Record):
     fingerprint: str = ""
     order_fingerprint: str = ""
     found_labels: list[str] = field(default_factory=list)
-    # Source lines that belong here and could not be read. `rejected` counts the rows whose key repeats.
+    # Source lines that belong here and could not be read. `rejected` counts the rows whose key repeats in a file.
     unreadable: int = 0
+    # Rows whose key a file of higher precedence has with other values. They are rejects, but no fault.
+    superseded: int = 0
 
 
 @dataclass(frozen=True)

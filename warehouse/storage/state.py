@@ -11,6 +11,8 @@ HELD = (
     records.Fact,
     records.Source,
     records.SourceFragment,
+    records.Forgotten,
+    records.Replaced,
     records.Partition,
     records.Validation,
     records.StoredSummary,
@@ -30,6 +32,8 @@ class State:
         self.ledger, self.monitor, self._held = ledger, monitor, held
         self.sources: Mapping[str, records.Source] = held[records.Source]
         self.fragments: Mapping[str, records.SourceFragment] = held[records.SourceFragment]
+        self.forgotten: Mapping[str, records.Forgotten] = held[records.Forgotten]
+        self.replaced: Mapping[str, records.Replaced] = held[records.Replaced]
         self.partitions: Mapping[int, records.Partition] = held[records.Partition]
         self.validations: Mapping[int, records.Validation] = held[records.Validation]
         self.summaries: Mapping[str, records.StoredSummary] = held[records.StoredSummary]

@@ -65,7 +65,11 @@ def _run(dates: Dates, force: bool) -> Callable[["Session"], Rows]:
         counts = {
             "files": ingested.files,
             "rows": ingested.rows,
+            "added": ingested.added,
+            "changed": ingested.edited,
+            "replaced": ingested.replaced,
             "rejected": ingested.rejected,
+            "copies": ingested.copies,
             "validated": len(result.validated),
             "fitted": result.fits.made,
             "tuned": result.models.made,

@@ -14,6 +14,8 @@ from oddlot.warehouse.storage.ledger import Changes
 from oddlot.warehouse.storage.records import Status
 
 log = logging.getLogger(__name__)
+# How long a file that nothing refers to stays for readers of older snapshots, unless `keep_days` is set.
+GRACE_DAYS = 7
 
 
 def finish(session: Session) -> None:
@@ -28,8 +30,10 @@ def publish(session: Session) -> bool:
     """Show what was committed to readers, all at once. Returns whether there was anything new to show."""
     record_statuses(session)
     view = session.view
-    project, name, grace = view.project, view.monitor.name, timedelta(days=view.project.config.keep_days)
-    expire_replaced(project.ledger, name, view.now - grace)
+    project, name, keep_days = view.project, view.monitor.name, view.project.config.keep_days
+    grace = timedelta(days=keep_days or GRACE_DAYS)
+    if keep_days:
+        session.commit(expire_replaced(view.state, view.now - grace))
     published = project.warehouse.publish(name)
     # Files are dated by the real clock.
     if not project.scratch and (others := collect_garbage(project.ledger, name, view.store, datetime.now(UTC), grace)):

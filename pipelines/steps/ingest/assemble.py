@@ -2,55 +2,120 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddlot.pipelines.steps.ingest.departures import Departures, Difference
 from oddlot.pipelines.steps.ingest.duplicates import Selection, select_rows
+from oddlot.pipelines.steps.ingest.rows import Rows
 from oddlot.pipelines.steps.ingest.value_ranges import Ranges, widened
 from oddlot.pipelines.steps.partition_input import apply_labels
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.storage import rejects
 from oddlot.warehouse.storage.hashing import as_text, content_sum, order_sum
-from oddlot.warehouse.storage.records import Label, Partition, SourceFragment
+from oddlot.warehouse.storage.records import Label, Partition, Replaced, SourceFragment
 from oddlot.warehouse.storage.store import Store
 
 SAMPLE_ROWS = 1024
-DUPLICATE_KEY = "duplicate key: a later line, or a file later by name, has the same key in this partition"
+REPEATED_KEY = "duplicate key: a later line of the file has the same key in this partition"
+SUPERSEDED_KEY = "duplicate key: a file later by name has other values for the same key in this partition"
 
 
 @dataclass(frozen=True)
 class AssembleTask:
-    """`fragments` are in order of precedence."""
+    """`fragments` are in order of precedence. `gone` names those of their sources that no longer exist."""
 
     ordinal: int
     partition_key: str
     inputs: str
     fragments: tuple[SourceFragment, ...]
+    gone: frozenset[str]
     labels: tuple[Label, ...]
+    previous: Partition | None
+    replaced: tuple[Replaced, ...]
+
+
+@dataclass(frozen=True)
+class AssembleSettings:
     keyed: bool
+    label: str | None
+    # Equal rows in two files are one.
+    overlapping: bool
+    now: datetime
 
 
-def assemble(store: Store, task: AssembleTask) -> tuple[Partition, Ranges]:
+@dataclass(frozen=True)
+class Assembled:
+    partition: Partition
+    ranges: Ranges
+    difference: Difference
+    # Fragments of files that are gone, whose rows a file that exists has taken over.
+    taken_over: tuple[SourceFragment, ...] = ()
+    # Files that are gone and still count, though one that exists tells of the same time.
+    doubtful: tuple[str, ...] = ()
+    equal_across_files: int = 0
+
+
+def assemble(store: Store, settings: AssembleSettings, task: AssembleTask) -> Assembled:
+    departures = Departures(store, settings.label, settings.keyed, settings.now)
     partition = Partition(task.ordinal, task.partition_key, task.inputs, sources=[])
     by_file: dict[str, SourceFragment] = {}
     for fragment in task.fragments:
         if fragment.file:
             by_file.setdefault(fragment.file, fragment)
+    unreadable = sum(fragment.unreadable for fragment in task.fragments if not fragment.rows)
     if not by_file:
-        return partition, {}
-    selection = select_rows(store, list(by_file), keyed=task.keyed)
-    first, fragment = next(iter(by_file.items()))
-    partition = replace(partition, file=first, columns=fragment.columns, sources=[fragment.source])
+        partition = replace(partition, unreadable=unreadable)
+        return Assembled(partition, {}, departures.between(task.previous, partition, task.replaced))
+    fragments = list(by_file.values())
+    files = [Rows.stored(store, fragment.file, fragment.columns, settings.label) for fragment in fragments]
+    selection = select_rows(files, keyed=settings.keyed, overlapping=settings.overlapping)
+    partition = replace(partition, file=fragments[0].file, columns=fragments[0].columns, sources=[fragments[0].source])
     if not selection.is_unchanged:
-        partition = _merge(store, task, by_file, selection, partition)
-    if selection.rejected.any():
+        partition = _merge(store, task, by_file, selection, partition, keyed=settings.keyed)
+    if selection.repeated.any() or selection.superseded.any():
         partition = _reject_duplicates(store, by_file, selection, partition)
     rows = len(selection.hashes)
-    copies = sum(fragment.rows for fragment in task.fragments) - rows - partition.rejected
-    return _survey(store, task, selection, replace(partition, rows=rows, copies=copies))
+    copies = sum(fragment.rows for fragment in task.fragments) - rows - partition.rejected - partition.superseded
+    unreadable += sum(each.unreadable for number, each in enumerate(fragments) if number not in selection.containers)
+    partition, ranges = _survey(store, task, selection, replace(partition, rows=rows, copies=copies))
+    return Assembled(
+        replace(partition, unreadable=unreadable),
+        ranges,
+        departures.between(task.previous, partition, task.replaced),
+        _taken_over(task, fragments, selection),
+        _doubtful(task, dict(zip((each.source for each in fragments), files, strict=True)), partition),
+        selection.equal_across_files,
+    )
+
+
+def _taken_over(
+    task: AssembleTask, fragments: list[SourceFragment], selection: Selection
+) -> tuple[SourceFragment, ...]:
+    """A file that was renamed or compacted lives on in its successor, and must not bring back what that corrects."""
+    counted = {fragment.file: number for number, fragment in enumerate(fragments)}
+
+    def has_successor(fragment: SourceFragment) -> bool:
+        number: int | None = counted[fragment.file]
+        while number is not None and fragments[number].source in task.gone:
+            number = selection.containers.get(number)
+        return number is not None
+
+    return tuple(each for each in task.fragments if each.file and each.source in task.gone and has_successor(each))
+
+
+def _doubtful(task: AssembleTask, files: dict[str, Rows], partition: Partition) -> tuple[str, ...]:
+    gone = task.gone.intersection(partition.sources)
+    if not gone or not files.keys() - task.gone:
+        return ()
+    times = {name: rows.times() for name, rows in files.items()}
+    spans = [(each.min(), each.max()) for name, each in times.items() if name not in task.gone]
+    middles = {name: np.median(times[name]) for name in sorted(gone)}
+    return tuple(name for name, middle in middles.items() if any(first <= middle <= last for first, last in spans))
 
 
 def _walk(store: Store, by_file: dict[str, SourceFragment]) -> Iterator[tuple[SourceFragment, pa.Table, slice]]:
@@ -62,7 +127,13 @@ def _walk(store: Store, by_file: dict[str, SourceFragment]) -> Iterator[tuple[So
 
 
 def _merge(
-    store: Store, task: AssembleTask, by_file: dict[str, SourceFragment], selection: Selection, partition: Partition
+    store: Store,
+    task: AssembleTask,
+    by_file: dict[str, SourceFragment],
+    selection: Selection,
+    partition: Partition,
+    *,
+    keyed: bool,
 ) -> Partition:
     ends = np.cumsum([fragment.rows for fragment in by_file.values()])
     masks = np.split(selection.kept, ends[:-1])
@@ -73,13 +144,15 @@ def _merge(
             if not selection.kept[span].any():
                 continue
             table = col.widen(table.filter(selection.kept[span]), schema)
-            if not task.keyed:
+            if not keyed:
                 hashes = selection.hashes[written : written + len(table)]
                 for name, values in ((col.HASH, pa.array(hashes)), (col.KEY, as_text(hashes))):
                     table = table.set_column(schema.get_field_index(name), name, values)
             writer.add(table)
             written += len(table)
-        file = writer.finish(f"raw-{task.ordinal}", digest(list(by_file)))
+        file = writer.finish(
+            f"raw-{task.ordinal}", digest(list(by_file), content_sum(selection.hashes, np.zeros(1, np.int8)))
+        )
     described = col.describe_schema(pa.schema(field for field in schema if field.name != col.PARTITION))
     return replace(
         partition, file=file, columns=described, sources=sorted(fragment.source for fragment in used.values())
@@ -91,8 +164,10 @@ def _reject_duplicates(
 ) -> Partition:
     with store.writer() as writer:
         for fragment, table, span in _walk(store, by_file):
-            writer.add(rejects.from_rows(fragment.source, table.filter(selection.rejected[span]), DUPLICATE_KEY))
-        return replace(partition, rejects_file=writer.finish("rejects"), rejected=int(selection.rejected.sum()))
+            for mask, reason in ((selection.repeated, REPEATED_KEY), (selection.superseded, SUPERSEDED_KEY)):
+                writer.add(rejects.from_rows(fragment.source, table.filter(mask[span]), reason))
+        repeated, superseded = int(selection.repeated.sum()), int(selection.superseded.sum())
+        return replace(partition, rejects_file=writer.finish("rejects"), rejected=repeated, superseded=superseded)
 
 
 def _survey(store: Store, task: AssembleTask, selection: Selection, partition: Partition) -> tuple[Partition, Ranges]:

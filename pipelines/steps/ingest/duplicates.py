@@ -4,77 +4,95 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from oddlot.pipelines.steps.ingest.partitioner import times_of
-from oddlot.warehouse import columns as col
-from oddlot.warehouse.storage.hashing import Hashes, distinguish, hash_rows, occurrences
-from oddlot.warehouse.storage.store import Store
-
-Mask = NDArray[np.bool_]
+from oddlot.pipelines.steps.ingest.rows import Mask, Rows, key_words
+from oddlot.warehouse.storage.hashing import Hashes, distinguish, occurrences
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Masks over the rows of all files, in order. A row that is neither kept nor rejected is a copy."""
+    """Masks over the rows of all files, in order. A row that is in none of them is a copy."""
 
     kept: Mask
-    rejected: Mask
+    # A later line of the same file has the row's key.
+    repeated: Mask
+    # A file of higher precedence has its key, with other values.
+    superseded: Mask
     # Of the kept rows; equal rows are told apart by their occurrence number.
     hashes: Hashes
     is_unchanged: bool
+    # For each file whose rows all lie within another's, that other file.
+    containers: dict[int, int]
+    # Kept rows that equal a kept row of another file.
+    equal_across_files: int
 
 
-def select_rows(store: Store, files: Sequence[str], *, keyed: bool) -> Selection:
-    """Earlier files take precedence."""
-    hashes = [store.read(file, [col.HASH])[col.HASH].to_numpy() for file in files]
+def select_rows(files: Sequence[Rows], *, keyed: bool, overlapping: bool) -> Selection:
+    """Earlier files take precedence. If files are known to be `overlapping`, equal rows in two of them are one."""
+    hashes = [rows.hashes() for rows in files]
     every = np.concatenate(hashes) if len(files) > 1 else hashes[0]
-    kept, rejected = _by_key(store, files, hashes) if keyed else _by_content(store, files, hashes)
+    origin = np.repeat(np.arange(len(files)), [len(part) for part in hashes])
+    containers = _containers(files, hashes) if len(files) > 1 else {}
+    is_contained = np.isin(origin, list(containers))
+    repeated = superseded = np.zeros(len(every), np.bool_)
+    kept, equal = ~is_contained, 0
+    if keyed:
+        kept, repeated, superseded = _by_key(key_words(files), every)
+        repeated &= ~is_contained
+    elif len(files) > 1:
+        again = occurrences(np.concatenate([distinguish(part) for part in hashes])[kept]) > 0
+        if overlapping:
+            kept[np.flatnonzero(kept)[again]] = False
+        else:
+            equal = int(again.sum())
     chosen = every if kept.all() else every[kept]
     distinct = chosen if keyed else distinguish(chosen)
     only_the_first = len(chosen) == len(hashes[0]) and bool(kept[: len(chosen)].all())
-    return Selection(kept, rejected, distinct, only_the_first and distinct is chosen)
+    return Selection(kept, repeated, superseded, distinct, only_the_first and distinct is chosen, containers, equal)
 
 
-def _by_key(store: Store, files: Sequence[str], hashes: list[Hashes]) -> tuple[Mask, Mask]:
+def _by_key(keys: list[Hashes], contents: Hashes) -> tuple[Mask, Mask, Mask]:
     """Within a file the last line with a key wins. Other files' rows are copies if equal to the winner."""
-    as_text = any(not pa.types.is_integer(store.schema(file).field(col.KEY).type) for file in files)
-    keys = np.concatenate([_key_words(store, file, as_text)[::-1] for file in files])
-    kept = occurrences(keys) == 0
-    rejected = ~kept
-    if rejected.any() and len(files) > 1:
-        contents = np.concatenate([part[::-1] for part in hashes])
-        first_in_file = np.concatenate([occurrences(part[::-1]) == 0 for part in hashes])
-        origin = np.repeat(np.arange(len(files)), [len(part) for part in hashes])
-        order = np.argsort(keys[kept])
-        winner = np.flatnonzero(kept)[order[np.searchsorted(keys[kept], keys, sorter=order)]]
-        rejected &= ~((contents == contents[winner]) & (origin != origin[winner]) & first_in_file)
-    edges = np.cumsum([len(part) for part in hashes])[:-1]
-    kept, rejected = (np.concatenate([part[::-1] for part in np.split(mask, edges)]) for mask in (kept, rejected))
-    return kept, rejected
+    repeated = np.concatenate([occurrences(part[::-1])[::-1] > 0 for part in keys])
+    kept, superseded = ~repeated, np.zeros(len(contents), np.bool_)
+    if len(keys) > 1:
+        last_lines = np.flatnonzero(kept)
+        _, first, inverse = np.unique(np.concatenate(keys)[last_lines], return_index=True, return_inverse=True)
+        winners = last_lines[first][inverse]
+        kept[last_lines] = winners == last_lines
+        superseded[last_lines] = contents[winners] != contents[last_lines]
+    return kept, repeated, superseded
 
 
-def _key_words(store: Store, file: str, as_text: bool) -> Hashes:
-    if as_text:
-        parts = [hash_rows(keys.cast(pa.schema({col.KEY: pa.string()}))) for keys in store.batches(file, [col.KEY])]
-        return np.concatenate(parts)
-    words: Hashes = store.read(file, [col.KEY])[col.KEY].to_numpy().astype(np.uint64)
-    return words
+def _containers(files: Sequence[Rows], hashes: list[Hashes]) -> dict[int, int]:
+    """A file also lies within one that has more columns, and the same values in the others."""
+    containers = _contained(dict(enumerate(hashes)), range(len(files)))
+    for names in sorted({rows.names for rows in files}, key=sorted):
+        standing = [number for number in range(len(files)) if number not in containers]
+        wider = [number for number in standing if files[number].names > names]
+        narrow = [number for number in standing if files[number].names == names]
+        if wider and narrow:
+            containers |= _contained({number: files[number].hashes(names) for number in [*wider, *narrow]}, narrow)
+    return containers
 
 
-def _by_content(store: Store, files: Sequence[str], hashes: list[Hashes]) -> tuple[Mask, Mask]:
-    """Without a key, equal rows are copies only where two files mostly agree; else they are separate events."""
-    masks = [np.ones(len(part), bool) for part in hashes]
-    if len(files) > 1 and occurrences(np.concatenate(hashes)).any():
-        times = [times_of(store.read(file, [col.TIME])) for file in files]
-        held, held_times = hashes[0], times[0]
-        for part, part_times, mask in zip(hashes[1:], times[1:], masks[1:], strict=True):
-            shared = np.isin(distinguish(part), distinguish(held))
-            start, end = max(part_times.min(), held_times.min()), min(part_times.max(), held_times.max())
-            overlap = min(np.count_nonzero((start <= each) & (each <= end)) for each in (part_times, held_times))
-            if 2 * shared.sum() > overlap:
-                mask &= ~shared
-            held, held_times = np.r_[held, part[mask]], np.r_[held_times, part_times[mask]]
-    kept = np.concatenate(masks)
-    return kept, np.zeros(len(kept), bool)
+def _contained(hashes: dict[int, Hashes], candidates: Sequence[int]) -> dict[int, int]:
+    """Of two files with the same rows, the later lies within the earlier."""
+    distinct = {number: np.sort(distinguish(part)) for number, part in hashes.items()}
+    every = np.concatenate(list(distinct.values()))
+    order = np.argsort(every, kind="stable")
+    every, holders = every[order], np.repeat(list(distinct), [len(part) for part in distinct.values()])[order]
+    precedence = {number: place for place, number in enumerate(distinct)}
+    containers = {}
+    for number in candidates:
+        own = distinct[number]
+        starts, ends = np.searchsorted(every, own, "left"), np.searchsorted(every, own, "right")
+        # Only a file that has its rarest row can hold them all, which spares comparing every pair.
+        rarest = np.argmin(ends - starts)
+        for other in holders[starts[rarest] : ends[rarest]].tolist():
+            theirs = distinct[other]
+            is_greater = (len(theirs), -precedence[other]) > (len(own), -precedence[number])
+            if is_greater and np.array_equal(theirs.take(np.searchsorted(theirs, own), mode="clip"), own):
+                containers[number] = other
+                break
+    return containers

@@ -1,46 +1,33 @@
 """Ingest: cut one source file into a stored fragment for each partition that it covers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from oddlot.pipelines.steps.ingest import unreadable
+from oddlot.pipelines.steps.ingest.file_periods import named_day
+from oddlot.pipelines.steps.ingest.moves import key_range
 from oddlot.pipelines.steps.ingest.partitioner import IMPLAUSIBLE_TIME, Partitioner, times_of
+from oddlot.pipelines.steps.ingest.reconcile import Decision, Reading, reconcile
+from oddlot.pipelines.steps.ingest.rows import Rows, kept_rows
+from oddlot.pipelines.steps.ingest.task import Ingested, IngestTask
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources import Chunk, SourceFile, read_source
+from oddlot.warehouse.sources import Chunk, Reject, SourceFile, read_source
 from oddlot.warehouse.storage import rejects
 from oddlot.warehouse.storage.hashing import content_sum, order_sum
+from oddlot.warehouse.storage.ledger import microseconds
 from oddlot.warehouse.storage.records import Source, SourceFragment
 from oddlot.warehouse.storage.spool import Spool
 from oddlot.warehouse.storage.store import Store
 
 MOST_PARTITIONS = 50_000
 WORD = 1 << 64
-
-
-@dataclass(frozen=True)
-class IngestTask:
-    """`files` is the source file itself, or its stored fragments when they are cut anew."""
-
-    name: str
-    stamp: str
-    files: tuple[SourceFile, ...]
-    previous: Source | None = None
-    previous_fragments: Mapping[int, SourceFragment] = field(default_factory=dict)
-    # The monitor's column names so far: a header that differs from one only in case means the same column.
-    spellings: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Ingested:
-    source: Source
-    fragments: list[SourceFragment]
 
 
 @dataclass
@@ -51,14 +38,25 @@ class _Tally:
     content: int = 0
     order: int = 0
     schemas: list[pa.Schema] = field(default_factory=list)
+    keys: tuple[float, float] = (np.inf, -np.inf)
 
     def add(self, table: pa.Table) -> None:
         hashes = table[col.HASH].to_numpy()
         self.rows += len(table)
         self.content = (self.content + content_sum(hashes, table[col.LABEL].to_numpy())) % WORD
         self.order = (self.order + order_sum(hashes, table[col.LINE].to_numpy())) % WORD
+        least, greatest = key_range(table)
+        self.keys = min(self.keys[0], least), max(self.keys[1], greatest)
         if table.schema not in self.schemas:
             self.schemas.append(table.schema)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.schemas[0] if len(self.schemas) == 1 else col.common_schema(self.schemas)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.rows, self.content)
 
 
 def ingest(store: Store, partitioner: Partitioner, task: IngestTask) -> Ingested | OddlotError:
@@ -74,6 +72,8 @@ class _Cutter:
     def __init__(self, store: Store, partitioner: Partitioner, task: IngestTask, spool: Spool) -> None:
         self.store, self.partitioner, self.task, self.spool = store, partitioner, task, spool
         self.tallies: dict[int, _Tally] = defaultdict(_Tally)
+        # That of the last readable line so far.
+        self.last_time: int | None = None
 
     def cut(self) -> Ingested:
         rejected, rejects_sum = 0, ""
@@ -81,32 +81,56 @@ class _Cutter:
             for table in filter(len, self._read_all()):
                 writer.add(table)
                 rejected += len(table)
-                rejects_sum = digest(rejects_sum, table.drop_columns("file").to_pydict())
+                rejects_sum = digest(rejects_sum, table.drop_columns(["file", unreadable.TIME]).to_pydict())
             rejects_file = writer.finish("rejects") if rejected else None
         rows, covers = sum(tally.rows for tally in self.tallies.values()), sorted(self.tallies)
-        begins = min(int(times_of(table).min()) for table in self.spool.tables(covers[0])) if covers else None
-        if begins is not None:
-            self._keep_rows_that_rolled_off(covers[0], begins)
+        for ordinal in covers:
+            if self.tallies[ordinal].fingerprint in self.task.forgotten:
+                del self.tallies[ordinal]
+        decision = reconcile(self.store, self.partitioner, self.task, self._reading(rejected))
+        fragments = self._fragments(decision)
         source = Source(
-            self.task.name, self.task.stamp, True, covers, begins, rows, rejected, rejects_file, rejects_sum
+            self.task.name,
+            self.task.stamp,
+            True,
+            covers,
+            decision.kept_until,
+            rows,
+            rejected,
+            rejects_file,
+            rejects_sum,
         )
-        return Ingested(self._with_earlier_rejects(source), [self._write(ordinal) for ordinal in covers])
+        return self._with_rejects(Ingested(source, list(fragments.values()), rejected, decision.doubt), decision)
 
     def _read_all(self) -> Iterator[pa.Table]:
         """Spool the good rows, and yield the rejected ones."""
         for file in self.task.files:
-            for chunk in read_source(file, self.partitioner.options):
-                if chunk.rejects:
-                    yield rejects.from_reader(self.task.name, chunk.rejects)
-                if len(chunk.rows):
-                    yield from self._spool(_respelt(_numbered(chunk), self.task.spellings))
+            for chunk in self._chunks(file):
+                rows, lines = self._annotated(chunk)
+                if chunk.rejects or len(lines):
+                    yield self._placed(chunk.rejects, lines, rows)
+                if len(rows):
+                    self._spool(rows)
 
-    def _spool(self, rows: pa.Table) -> Iterator[pa.Table]:
-        plausible = self.partitioner.is_plausible(rows)
-        if not plausible.all():
-            yield rejects.from_rows(self.task.name, rows.filter(~plausible), IMPLAUSIBLE_TIME)
+    def _chunks(self, file: SourceFile) -> Iterator[Chunk]:
+        return read_source(file, self.partitioner.options)
+
+    def _annotated(self, chunk: Chunk) -> tuple[pa.Table, pa.Table]:
+        """The rows to store, and as rejects those whose time is implausible."""
+        rows, lines = _respelt(_numbered(chunk), self.task.spellings), rejects.SCHEMA.empty_table()
+        if len(rows) and not (plausible := self.partitioner.is_plausible(rows)).all():
+            lines = rejects.from_rows(self.task.name, rows.filter(~plausible), IMPLAUSIBLE_TIME)
             rows = rows.filter(plausible)
-        for ordinal, part in self.partitioner.split(self.partitioner.annotate(rows)) if len(rows) else ():
+        return self.partitioner.annotate(rows) if len(rows) else rows, lines
+
+    def _placed(self, unread: tuple[Reject, ...], implausible: pa.Table, rows: pa.Table) -> pa.Table:
+        lines = pa.concat_tables([rejects.from_reader(self.task.name, unread), implausible])
+        own = [unreadable.own_time(reject, self.partitioner.calendar) for reject in unread] + [None] * len(implausible)
+        return unreadable.with_times(lines, own, rows, self.last_time)
+
+    def _spool(self, rows: pa.Table) -> None:
+        self.last_time = int(times_of(rows[-1:])[0])
+        for ordinal, part in self.partitioner.split(rows):
             self._add(ordinal, part)
             if len(self.tallies) > MOST_PARTITIONS:
                 raise OddlotError(
@@ -117,52 +141,80 @@ class _Cutter:
         self.spool.add(ordinal, rows)
         self.tallies[ordinal].add(rows)
 
-    def _keep_rows_that_rolled_off(self, ordinal: int, begins: int) -> None:
-        """A rolling window that now begins inside a partition has not deleted that partition's earlier rows."""
-        previous, old = self.task.previous, self.task.previous_fragments.get(ordinal)
-        if not (previous and old and old.file):
-            return
-        stored = self.store.read(old.file, [col.TIME, col.HASH])
-        overlap = stored[col.HASH].to_numpy()[times_of(stored) >= begins]
-        if len(overlap) == len(stored):
-            return
-        fresh = np.concatenate([table[col.HASH].to_numpy() for table in self.spool.tables(ordinal)])
-        has_rolled = len(self.tallies) > 1 and np.isin(overlap, fresh).all() and self._has_advanced()
-        if has_rolled or begins == previous.first_time:
-            for table in self.store.batches(old.file):
-                self._add(ordinal, table.filter(times_of(table) < begins).drop_columns(col.PARTITION))
+    def _reading(self, rejected: int) -> Reading:
+        def spooled(ordinal: int) -> Rows:
+            schema = self.tallies[ordinal].schema
 
-    def _has_advanced(self) -> bool:
-        newest = max(self.task.previous_fragments.values(), key=lambda fragment: fragment.ordinal)
-        if not newest.file or max(self.tallies) != newest.ordinal:
-            return max(self.tallies) > newest.ordinal
-        latest = max(times_of(table).max() for table in self.spool.tables(newest.ordinal))
-        return bool(latest > times_of(self.store.read(newest.file, [col.TIME])).max())
+            def read(names: Sequence[str] | None) -> Iterator[pa.Table]:
+                return (col.widen(table, schema).select(names or schema.names) for table in self.spool.tables(ordinal))
 
-    def _with_earlier_rejects(self, source: Source) -> Source:
-        """A rolling source keeps its earlier rows, and so its earlier rejects."""
-        previous, kept = self.task.previous, self.task.previous_fragments.keys() - self.tallies.keys()
-        if not (previous and previous.rejects_file and kept):
-            return source
-        fresh = self.store.read(source.rejects_file) if source.rejects_file else rejects.SCHEMA.empty_table()
-        earlier = self.store.read(previous.rejects_file)
-        both = pa.concat_tables([earlier.filter(pc.invert(pc.is_in(earlier["text"], fresh["text"]))), fresh])
-        return replace(source, rejects_file=self.store.write("rejects", both))
+            return Rows(read, col.describe_schema(schema), self.partitioner.options.label)
+
+        def peek(file: SourceFile) -> Iterator[pa.Table]:
+            return filter(len, (self._annotated(chunk)[0] for chunk in self._chunks(file)))
+
+        tallies = dict(sorted(self.tallies.items()))
+        fingerprints = {ordinal: tally.fingerprint for ordinal, tally in tallies.items()}
+        count = sum(tally.rows for tally in tallies.values())
+        return Reading({ordinal: spooled(ordinal) for ordinal in tallies}, fingerprints, count, rejected, peek)
+
+    def _fragments(self, decision: Decision) -> dict[int, SourceFragment]:
+        """The new rows, each partition's with those of its stored rows that stay."""
+        cleared = {}
+        for ordinal, mask in decision.staying.items():
+            old = self.task.previous_fragments[ordinal]
+            if ordinal not in self.tallies and not mask.any():
+                cleared[ordinal] = self._without_rows(ordinal)
+            elif mask.any() and (ordinal in self.tallies or not mask.all()):
+                for table in kept_rows(Rows.stored(self.store, old.file, old.columns, None), mask):
+                    self._add(ordinal, table.drop_columns(col.PARTITION))
+        return cleared | {ordinal: self._write(ordinal) for ordinal in sorted(self.tallies)}
+
+    def _without_rows(self, ordinal: int) -> SourceFragment:
+        name, key = self.task.name, self.partitioner.calendar.key(ordinal)
+        return SourceFragment(f"{ordinal} {name}", name, ordinal, key, None, "[]", 0, "")
 
     def _write(self, ordinal: int) -> SourceFragment:
-        tally, key = self.tallies[ordinal], self.partitioner.calendar.key(ordinal)
-        schema = tally.schemas[0] if len(tally.schemas) == 1 else col.common_schema(tally.schemas)
-        described = col.describe_schema(schema)
+        tally, blank = self.tallies[ordinal], self._without_rows(ordinal)
+        schema, described = tally.schema, col.describe_schema(tally.schema)
         identity = digest(repr(self.partitioner), described, tally.rows, tally.content, tally.order)
         old = self.task.previous_fragments.get(ordinal)
         if old and old.file and identity in old.file:
             return old
         with self.store.writer() as writer:
             for table in self.spool.tables(ordinal):
-                writer.add(col.widen(table, schema).append_column(col.PARTITION, col.constant(key, len(table))))
+                partition = col.constant(blank.partition_key, len(table))
+                writer.add(col.widen(table, schema).append_column(col.PARTITION, partition))
             file = writer.finish(f"raw-{ordinal}", identity)
-        name, fingerprint = self.task.name, digest(tally.rows, tally.content)
-        return SourceFragment(f"{ordinal} {name}", name, ordinal, key, file, described, tally.rows, fingerprint)
+        keys = list(tally.keys) if np.isfinite(tally.keys).all() else None
+        return replace(
+            blank, file=file, columns=described, rows=tally.rows, fingerprint=tally.fingerprint, key_range=keys
+        )
+
+    def _with_rejects(self, ingested: Ingested, decision: Decision) -> Ingested:
+        """A source that keeps earlier rows keeps its earlier rejects too. Each fragment counts its own."""
+        source, earlier = ingested.source, self.task.previous.rejects_file if self.task.previous else None
+        if not (source.rejects_file or earlier):
+            return ingested
+        fresh = self.store.read(source.rejects_file) if source.rejects_file else unreadable.SCHEMA.empty_table()
+        lines, new = unreadable.with_default_time(fresh, self._default_time(source)), len(fresh)
+        if earlier:
+            lines, new = unreadable.merged(self.store.read(earlier), lines, decision.restated)
+        if not lines.equals(fresh):
+            source = replace(source, rejects_file=self.store.write("rejects", lines) if len(lines) else None)
+        counts = unreadable.count_by_partition(lines, self.partitioner.calendar)
+        fragments = {o: self._without_rows(o) for o in counts} | dict(self.task.previous_fragments)
+        fragments |= {fragment.ordinal: fragment for fragment in ingested.fragments}
+        counted = [replace(fragment, unreadable=counts[ordinal]) for ordinal, fragment in fragments.items()]
+        return Ingested(source, counted, new, ingested.doubt)
+
+    def _default_time(self, source: Source) -> int | None:
+        """For lines with no readable one near them: the file's first partition, or the date in its name."""
+        calendar = self.partitioner.calendar
+        if source.covers:
+            return microseconds(calendar.start(source.covers[0]))
+        day = None if self.task.is_ranged else named_day(source.name, calendar)
+        return microseconds(day[0]) if day else None
 
 
 def _numbered(chunk: Chunk) -> pa.Table:

@@ -30,7 +30,7 @@ def test_late_rows_are_noticed_within_the_lookback_and_by_a_backfill_beyond_it(s
     site.build()
     database.execute("INSERT INTO readings VALUES (-1, '2024-01-10 10:30', 0), (-2, '2024-01-02 10:30', 0)")
     result = site.build()
-    assert result.ingested.rows == 4 * 24 + 1
+    assert (result.ingested.rows, result.ingested.added) == (24 + 1, 1)
     assert site.column("SELECT id FROM raw WHERE id < 0") == [-1]
     site.build(key(1), key(1))
     assert site.value("SELECT count(*) FROM raw") == 12 * 24 + 2

@@ -33,7 +33,7 @@ def test_a_file_may_span_partitions_and_a_partition_files(site):
 def test_unchanged_input_is_not_read_again(site):
     site.land_days(8).build()
     again = site.build()
-    assert (again.files, again.validated, again.fitted, again.scored) == (0, [], 0, [])
+    assert (again.ingested.files, again.validated, again.fits.made, again.scores.scored) == (0, [], 0, [])
 
 
 def test_a_touched_or_resorted_file_redoes_nothing(site):
@@ -41,7 +41,7 @@ def test_a_touched_or_resorted_file_redoes_nothing(site):
     os.utime(site.folder / "landing/002.parquet", (1, 1))
     site.land("003.parquet", day_rows(3).sort_by("x"))
     again = site.build()
-    assert (again.files, again.validated, again.fitted, again.scored) == (2, [], 0, [])
+    assert (again.ingested.files, again.validated, again.fits.made, again.scores.scored) == (2, [], 0, [])
 
 
 def test_only_the_second_load_of_a_day_counts(site, tmp_path):

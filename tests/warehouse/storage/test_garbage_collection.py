@@ -10,6 +10,7 @@ from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.storage.file_names import OTHER_KINDS, PARTITION_KINDS, WRITTEN_BY_ODDLOT
 from oddlot.warehouse.storage.garbage_collection import CLAIM, collect_garbage, expire_replaced, referenced_files
 from oddlot.warehouse.storage.records import Record, Retired
+from oddlot.warehouse.storage.state import State
 from support.logs import remarks
 from support.projects import Site, day_rows
 
@@ -22,7 +23,7 @@ def pass_days(site, *days):
     project = open_project(site.config)
     for day in days:
         now = datetime.now(UTC) + timedelta(days=day)
-        expire_replaced(project.ledger, "m", now - GRACE)
+        project.ledger.commit("m", expire_replaced(State.load(project.ledger, "m"), now - GRACE))
         project.warehouse.publish("m")
         collect_garbage(project.ledger, "m", project.store("m"), now, GRACE)
 

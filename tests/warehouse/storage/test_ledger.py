@@ -15,7 +15,7 @@ from oddlot.warehouse.storage.records import Fact, Record, Retired, Source, Stat
 from oddlot.warehouse.storage.store import Store
 
 SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", datetime: "TIMESTAMP WITH TIME ZONE"}
-SQL_TYPES |= {list[str]: "VARCHAR[]", list[int]: "BIGINT[]"}
+SQL_TYPES |= {list[str]: "VARCHAR[]", list[int]: "BIGINT[]", list[float]: "DOUBLE[]"}
 
 
 @pytest.fixture

@@ -14,17 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddlot.warehouse.engine import identifier, literal
-from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.databases.connections import Address, Dialect
 from oddlot.warehouse.sources.files.header import column_names
 from oddlot.warehouse.sources.files.paths import missing_column
 from oddlot.warehouse.sources.model import CHUNK_ROWS, Chunk, Database, ReadOptions, SourceFile, numbered
 from oddlot.warehouse.sources.parsing.cells import where
 from oddlot.warehouse.sources.parsing.conform import RawTable
-from oddlot.warehouse.sources.stamps import local_stamp
 
-# A sum of row hashes also notices rows that were corrected or labelled in place, which a count would miss.
-ROW_HASH = {"postgresql": "hashtextextended(oddlot_source::text, 0)", "duckdb": "hash(oddlot_source)"}
 # Wider than any difference between time zones.
 ROUGH_CUT_MARGIN = timedelta(days=2)
 # From 2001 to 2030, no count of seconds can be mistaken for digits such as 2024013109.
@@ -32,26 +28,10 @@ FIRST_SURE_EPOCH, LAST_SURE_EPOCH = 1_000_000_000, 1_900_000_000
 UNITS_IN_A_SECOND = (1, 10**3, 10**6, 10**9)
 
 
-def list_database(
-    database: Database, base: Path, options: ReadOptions, since: datetime | None, until: datetime | None
-) -> SourceFile:
+def list_database(database: Database, base: Path, since: datetime | None, until: datetime | None) -> SourceFile:
+    """It has no stamp: `checksums` tells what has changed."""
     relation = database.table or "query " + hashlib.sha256((database.query or "").encode()).hexdigest()[:8]
-    file = SourceFile(f"{database.public_url} {relation}", "", str(base), database=database, since=since, until=until)
-    try:
-        return replace(file, stamp=_stamp(file, Address(database.url, base), options))
-    except OddlotError as error:
-        raise OddlotError(f"{file.name}: {error}") from None
-
-
-def _stamp(file: SourceFile, address: Address, options: ReadOptions) -> str:
-    with address.cursor() as cursor:
-        _, rows = _rows_in_range(cursor, address.dialect, file, options)
-        if address.dialect != "sqlite":
-            summary = f"SELECT count(*), CAST(sum({ROW_HASH[address.dialect]}) AS TEXT) {rows}"
-            return ":".join(map(str, cursor.execute(summary).fetchone()))
-    log = Path(f"{address.path}-wal")
-    written = [path.stat() for path in (address.path, log) if path.exists()]
-    return ":".join([*(local_stamp(status) for status in written if status.st_size), str(file.since), str(file.until)])
+    return SourceFile(f"{database.public_url} {relation}", "", str(base), database=database, since=since, until=until)
 
 
 def open_database(file: SourceFile, options: ReadOptions) -> RawTable:
@@ -60,7 +40,7 @@ def open_database(file: SourceFile, options: ReadOptions) -> RawTable:
 
     def read() -> Iterator[Chunk]:
         with address.cursor() as cursor:
-            schema, rows = _rows_in_range(cursor, address.dialect, file, options)
+            schema, rows = rows_in_range(cursor, address.dialect, file, options)
             keys = [name in options.key for name in column_names(schema.names, options)]
             values = (_value(field, address.dialect, key) for field, key in zip(schema, keys, strict=True))
             first = 1
@@ -94,7 +74,7 @@ def _batches(cursor: Any, dialect: Dialect, query: str) -> pa.RecordBatchReader:
     return cursor.execute(query).fetch_record_batch()
 
 
-def _rows_in_range(cursor: Any, dialect: Dialect, file: SourceFile, options: ReadOptions) -> tuple[pa.Schema, str]:
+def rows_in_range(cursor: Any, dialect: Dialect, file: SourceFile, options: ReadOptions) -> tuple[pa.Schema, str]:
     """The source's columns, and the FROM and WHERE that select its rows. Rows without a time come too, as rejects."""
     assert file.database is not None
     if file.database.table is not None:
@@ -105,12 +85,16 @@ def _rows_in_range(cursor: Any, dialect: Dialect, file: SourceFile, options: Rea
     schema = _batches(cursor, dialect, f"SELECT * {rows} LIMIT 0").read_all().schema
     if options.time is None:
         return schema, rows
-    names = column_names(schema.names, options)
-    if options.time not in names:
-        raise missing_column(options.time, "time", names)
-    time = schema.field(names.index(options.time))
+    time = time_field(schema, options)
     conditions = _conditions(time, dialect, file, options)
     return schema, f"{rows} WHERE {identifier(time.name)} IS NULL OR ({' AND '.join(conditions or ['TRUE'])})"
+
+
+def time_field(schema: pa.Schema, options: ReadOptions) -> pa.Field:
+    names = column_names(schema.names, options)
+    if options.time not in names:
+        raise missing_column(options.time or "", "time", names)
+    return schema.field(names.index(options.time))
 
 
 def _conditions(time: pa.Field, dialect: Dialect, file: SourceFile, options: ReadOptions) -> list[str]:

@@ -52,7 +52,7 @@ def conform(table: RawTable, options: ReadOptions) -> Iterator[Chunk]:
         raw_chunks = _survey(raw_chunks, columns) or map(_with_cells, table.read())
         _settle(columns, table.delimiter)
     for raw in raw_chunks:
-        yield _convert(raw, columns)
+        yield _convert(raw, columns, options.time)
 
 
 def _with_cells(chunk: Chunk) -> _RawChunk:
@@ -99,13 +99,13 @@ def _settle(columns: list[Column], delimiter: str) -> None:
             column.settle(next(iter(marks)) if len(marks) == 1 else None)
 
 
-def _convert(raw: _RawChunk, columns: list[Column]) -> Chunk:
+def _convert(raw: _RawChunk, columns: list[Column], time: str | None) -> Chunk:
     arrays, reasons = [], dict[int, str]()
     for column, cells in zip(columns, raw.cells, strict=True):
         arrays.append(column.convert(cells))
         reasons = _reject_reasons(column, cells, arrays[-1]) | reasons
     chunk = replace(raw.chunk, rows=pa.Table.from_arrays(arrays, [column.name for column in columns]))
-    return _reject(chunk, raw.chunk.rows, reasons) if reasons else chunk
+    return _reject(chunk, raw.chunk.rows, reasons, time) if reasons else chunk
 
 
 def _reject_reasons(column: Column, cells: Cells, converted: pa.Array) -> dict[int, str]:
@@ -122,11 +122,13 @@ def _reject_reasons(column: Column, cells: Cells, converted: pa.Array) -> dict[i
     }
 
 
-def _reject(chunk: Chunk, raw: pa.Table, reasons: dict[int, str]) -> Chunk:
+def _reject(chunk: Chunk, raw: pa.Table, reasons: dict[int, str], time: str | None) -> Chunk:
     places = sorted(reasons)
     rows = zip(*map(_as_text, raw.take(places).columns), strict=True)
+    times = chunk.rows[time].take(places) if time in chunk.rows.column_names else [None] * len(places)
     rejects = [
-        Reject(int(chunk.lines[place]), reasons[place], ",".join(row)) for place, row in zip(places, rows, strict=True)
+        Reject(int(chunk.lines[place]), reasons[place], ",".join(row), own)
+        for place, row, own in zip(places, rows, times, strict=True)
     ]
     keep = np.ones(len(chunk.lines), np.bool_)
     keep[places] = False

@@ -8,6 +8,7 @@ import pytest
 from oddlot.warehouse.engine import connect
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import Database, ReadOptions, list_source
+from oddlot.warehouse.sources.databases.checksums import checksums
 from support.postgres import PASSWORD, postgres_server
 from support.sources import read_all
 
@@ -80,11 +81,12 @@ def test_the_range_is_exact_however_times_are_held(database, tmp_path, kind, val
     assert [time.day for time in read_all(Database(url, "t"), tmp_path, time="t", **RANGE)["t"]] == [2]
 
 
-def test_the_stamp_notices_a_row_corrected_in_place(database, tmp_path):
+def test_the_checksums_notice_a_row_corrected_in_place(database, tmp_path):
     url, execute = database
 
     def stamp():
-        return list_source(Database(url, "Pay ments"), tmp_path, ReadOptions(time="at"), **RANGE)[0].stamp
+        (file,) = list_source(Database(url, "Pay ments"), tmp_path, ReadOptions(time="at"), **RANGE)
+        return set(checksums(file, ReadOptions(time="at")))
 
     before = stamp()
     assert stamp() == before
