@@ -1,0 +1,40 @@
+"""The metrics, one to a file: how each is read from a partition, what change matters, and how it is put in words."""
+
+from oddlot.detectors.metrics.catalog import (
+    arrival,
+    blanks,
+    distance,
+    duplicates,
+    extremes,
+    length,
+    level,
+    lone_nulls,
+    new_values,
+    nulls,
+    pairs,
+    rejects,
+    schema,
+    shapes,
+    signs,
+    staleness,
+    top_value,
+    value_shares,
+    volume,
+)  # fmt: skip
+from oddlot.detectors.metrics.measuring.context import Context
+from oddlot.detectors.metrics.metric import Metric, Reading
+
+# Where several metrics of a column fail, the earliest here says most about the cause.
+_FOR_ANY_PARTITION = (rejects, duplicates, volume)
+_FOR_ROWS = (
+    schema, staleness, arrival, nulls, lone_nulls, blanks, signs, top_value, shapes, new_values, extremes, length,
+    pairs, level, value_shares, distance,
+)  # fmt: skip
+METRICS: dict[str, Metric] = {
+    metric.name: metric for module in (*_FOR_ANY_PARTITION, *_FOR_ROWS) for metric in module.METRICS
+}
+
+
+def readings(context: Context) -> list[Reading]:
+    modules = (*_FOR_ANY_PARTITION, *_FOR_ROWS) if context.profile.rows else _FOR_ANY_PARTITION
+    return [reading for module in modules for reading in module.read(context)]

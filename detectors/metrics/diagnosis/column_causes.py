@@ -1,0 +1,130 @@
+"""Causes that lie in one column: which column, what happened to it, and in which rows."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from oddlot.detectors.core.arrays import Flags
+from oddlot.detectors.explanations.shared_values import shared_values
+from oddlot.detectors.metrics.catalog import METRICS, level, new_values, shapes, value_shares
+from oddlot.detectors.metrics.diagnosis import rescaling
+from oddlot.detectors.metrics.diagnosis.cause import Cause
+from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure, where
+from oddlot.detectors.metrics.metric import Scale
+from oddlot.detectors.metrics.profiling import columns as col
+from oddlot.detectors.metrics.profiling.profile import Segment
+from oddlot.detectors.metrics.wording import row_count
+
+_PRIORITY = {metric: position for position, metric in enumerate(METRICS.values())}
+# Odd rows lie in a segment only if they are this share of its rows.
+LEAST_DENSITY = 0.15
+
+
+def column_causes(failures: list[Failure], evidence: Evidence) -> list[Cause]:
+    return [_cause(name, group, evidence) for name, group in _by_column(failures).items()]
+
+
+def _suspects(failure: Failure) -> list[str]:
+    """A relation can fail through either column, and a metric in a segment through the segment's column."""
+    reading = failure.reading
+    names = [failure.column, reading.partner, reading.segment and reading.segment.column]
+    return list(dict.fromkeys(name for name in names if name is not None))
+
+
+def _by_column(failures: list[Failure]) -> dict[str, list[Failure]]:
+    """A greedy set cover: the column that could explain most goes first, and takes all that it could explain."""
+    groups = {}
+    while failures:
+        weights: dict[str, float] = defaultdict(float)
+        for failure in failures:
+            suspects = _suspects(failure)
+            for name in suspects:
+                weights[name] += _weight(failure, name, len(suspects) == 1)
+        name = max(weights, key=lambda each: weights[each])
+        groups[name] = [failure for failure in failures if name in _suspects(failure)]
+        failures = [failure for failure in failures if name not in _suspects(failure)]
+    return groups
+
+
+def _weight(failure: Failure, name: str, alone: bool) -> float:
+    if alone:
+        return 1.0 if failure.metric.follows_mix else 3.0
+    if failure.reading.partner is not None:
+        return 1.0
+    return 0.5 if name == failure.column else 0.1
+
+
+def _cause(name: str, failures: list[Failure], evidence: Evidence) -> Cause:
+    own = [each for each in failures if name in (each.column, each.reading.partner)] or failures
+    own.sort(key=lambda each: (_PRIORITY[each.metric], -each.excess))
+    lead = _lead(own, evidence)
+    partners = [other for each in own if each.reading.partner for other in _suspects(each)]
+    symptom = evidence.symptom(lead)
+    kind = "distribution" if lead.metric is value_shares.ROW_SHARE else lead.metric.kind
+    cause = Cause(lead, failures, kind, symptom.sentence, evidence.profile.rows, "columns", [name])
+    if lead.reading.partner is not None:
+        cause.columns = list(dict.fromkeys([name, *partners]))
+    if name in evidence.sample.numbers and kind != "nulls" and _explain_level(cause, own, evidence):
+        return cause
+    cause.odd, cause.conditions = symptom.odd, symptom.conditions
+    if symptom.odd is not None:
+        cause.rows *= symptom.odd.mean()
+        cause.segment = _shared_segment(name, symptom.odd, evidence)
+    if lead.reading.segment:
+        cause.segment = lead.reading.segment
+    elif cause.segment and symptom.odd is not None:
+        inside = evidence.condition(cause.segment).mask(evidence.rows)
+        scaled = evidence.profile.rows / len(inside)
+        counts = f"{round(scaled * (inside & symptom.odd).sum()):,} of {row_count(scaled * inside.sum())}"
+        cause.reason += f", {'mostly' if (symptom.odd & ~inside).any() else 'all'}{where(cause.segment)} ({counts})"
+    if cause.segment and lead.metric is not value_shares.ROW_SHARE:
+        cause.conditions = (evidence.condition(cause.segment), *cause.conditions)
+    if cause.conditions:
+        cause.spoiled = "rows"
+    return cause
+
+
+def _lead(own: list[Failure], evidence: Evidence) -> Failure:
+    """A category that is merely new has an odd shape too, but is best named."""
+    if own[0].metric is shapes.RARE_SHAPE_SHARE and own[0].column in evidence.context.reference.categories:
+        return next((each for each in own if each.metric is new_values.NEW_VALUE_SHARE), own[0])
+    return own[0]
+
+
+def _shared_segment(name: str, odd: Flags, evidence: Evidence) -> Segment | None:
+    reference = evidence.context.reference
+    usable = {*reference.categories, *evidence.context.settings.segments}
+    usable |= {each for each in reference.recurring if reference.kinds[each] == col.TEXT}
+    rows = evidence.rows.select([each for each in evidence.rows.column_names if each in usable and each != name])
+    for condition in shared_values(rows, odd, thresholds=False, most=1) if rows.num_columns else ():
+        if condition.operator == "=" and odd[condition.mask(rows)].mean() >= LEAST_DENSITY:
+            value = condition.value
+            return Segment(condition.column, str(value).lower() if isinstance(value, bool) else str(value))
+    return None
+
+
+def _explain_level(cause: Cause, own: list[Failure], evidence: Evidence) -> bool:
+    """Rewrite the cause if the column was rescaled, or changed its level in one segment."""
+    name = cause.columns[0]
+    in_segments = {each.reading.segment: each for each in own if each.metric is level.SEGMENT_MEAN}
+    masks = [odd for each in own if (odd := evidence.symptom(each).odd) is not None]
+    candidates = [*in_segments, *(_shared_segment(name, odd, evidence) for odd in masks)]
+    segment = rescaling.shifted_segment(evidence, name, dict.fromkeys(filter(None, candidates)))
+    values = rescaling.compare(evidence, name, segment)
+    levels = [each for each in own if each.metric.scale is Scale.LEVEL and each.reading.segment in (None, segment)]
+    levels.sort(key=lambda each: each.reading.segment != segment)
+    change = rescaling.describe_rescaling(values) if levels or segment or len(own) > 1 else None
+    if change is None and not (levels and cause.lead.metric.follows_mix | (cause.kind == "relation")):
+        return False
+    cause.kind, cause.segment, cause.columns = "distribution", segment, [name]
+    cause.lead = levels[0] if levels else cause.lead
+    if segment:
+        cause.conditions, cause.spoiled = (evidence.condition(segment),), "rows"
+        cause.odd = cause.conditions[0].mask(evidence.rows)
+    if change is None:
+        cause.reason = evidence.symptom(cause.lead).sentence
+        return True
+    medians = " against ".join(rescaling.rounded(float(np.median(each)), 4) for each in values)
+    rows = row_count(len(values.now) * evidence.profile.rows / len(evidence.sample))
+    cause.reason = f"{evidence.subject(name)} {change}{where(segment)} (a median of {medians}, in {rows})"
+    return True

@@ -1,0 +1,143 @@
+"""How far from its forecast a metric may lie. Arrays are (metrics, partitions)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddlot.detectors.core.arrays import Flags, Floats, Positions
+from oddlot.detectors.metrics.metric import Metric, Scale
+from oddlot.detectors.metrics.ranges import scales
+from oddlot.detectors.metrics.ranges.forecasts import best_forecast, forecasts, lagged, median, quantiles
+from oddlot.detectors.metrics.ranges.months import monthly_offset
+from oddlot.detectors.metrics.settings import LEAST_HISTORY, MetricSettings
+
+# The upper quartile of a normal error's size, in standard deviations. A quarter of the errors can be faults.
+UPPER_QUARTILE = 1.15
+# A scale from n errors is unsure, and is widened by 1 + this / n.
+FEW_ERRORS = 6
+# Rows on a schedule vary less than random ones, so only this much of the sampling error is a floor.
+SAMPLING_FLOOR = 0.8
+# An earlier error within REACH times the range is part of a long tail and not a fault, and the range then
+# extends to MARGIN times that error. A fault, which stands apart from the tail, widens nothing.
+REACH, MARGIN, TAIL_STEPS = 1.25, 1.6, 3
+# The share of the partitions beyond which an error is routine, however far out it is.
+ROUTINE = 0.12
+ROUTINE_MARGIN = 1.3
+# A seasonal or monthly offset is known to within this share of its size.
+OFFSET_ERROR = 0.25
+# Where a share has always been zero, or a count always the same, this many rows are a surprise.
+FEWEST_ROWS = 2.5
+STEADY_COUNT_CHANGE = 0.03
+# Rounding errors are no change.
+PRECISION = 1e-9
+
+
+class Series(NamedTuple):
+    values: Floats
+    sizes: Floats
+    units: Floats
+
+
+class Bounds(NamedTuple):
+    expected: Floats
+    low: Floats
+    high: Floats
+
+
+def learn_bounds(
+    settings: MetricSettings, metric: Metric, series: Series, at: Positions, months: Positions | None
+) -> Bounds:
+    """The range at each partition of `at`, from the values before it. NaN where there are too few."""
+    windows, scale = settings.windows, metric.scale
+    values = scales.forward(scale, series.values, series.units)
+    found = forecasts(values, windows, max(int(at[0]) - windows.errors, 0))
+    forecast, best = best_forecast(found, at, windows.errors // 2)
+    errors = lagged(found[0].errors, at, range(1, windows.errors + 1))
+    for position, each in enumerate(found[1:], 1):
+        np.copyto(errors, lagged(each.errors, at, range(1, windows.errors + 1)), where=(best == position)[..., None])
+    count = windows.errors - np.isnan(errors).sum(axis=-1)
+
+    expected = (forecast.quick + forecast.slow) / 2
+    centres = [forecast.quick, forecast.slow, *_first_seasons(values, at, settings)]
+    offset = np.abs(forecast.offset)
+    if months is not None:
+        monthly = np.choose(best, [monthly_offset(each.errors, at, months) for each in found])
+        centres += [expected + monthly * (1 + OFFSET_ERROR)]
+        # Else the month's pattern would show in `expected` on days when it is only noise.
+        usual = quantiles(np.abs(errors), 0.75)[0]
+        expected = np.where(np.abs(monthly) > metric.surprise * usual, expected + monthly, expected)
+
+    unit = _unit(scale, series, at, settings, expected)
+    sizes = scales.backward(scale, expected) if scale is Scale.COUNT else series.sizes[:, at]
+    sampling = scales.sampling_error(scale, sizes)
+    usual_sampling = scales.sampling_error(scale, median(lagged(series.sizes, at, windows.seasons[0])))
+    deviation = np.nan_to_num(quantiles(np.abs(errors[..., : windows.errors // 2]), 0.75)[0]) / UPPER_QUARTILE
+    deviation *= np.fmax(sampling / usual_sampling, 1) * (1 + FEW_ERRORS / np.maximum(count, 1))
+    width = metric.surprise * np.maximum(deviation, SAMPLING_FLOOR * sampling * unit)
+    steady = _is_steady(errors, count, windows.level)
+    if scale is Scale.SHARE:
+        never = steady & (expected == 0) & (count >= 2 * windows.level)
+        width = np.where(never, np.minimum(width, np.arcsin(np.sqrt(np.minimum(FEWEST_ROWS / sizes, 1)))), width)
+    width = np.maximum(width, OFFSET_ERROR * offset)
+
+    errors = np.sort(np.nan_to_num(errors, copy=False), axis=-1)
+    tail = int(ROUTINE * windows.errors) + 3
+    sides = []
+    for least, largest in ((metric.fall, -errors[..., :tail]), (metric.rise, errors[..., : -tail - 1 : -1])):
+        if scale is Scale.EXTREME:
+            least, largest = metric.fall or metric.rise, errors[..., : -tail - 1 : -1]
+        start = np.maximum(width, (np.inf if least is None else least) * unit)
+        if scale is Scale.COUNT:
+            fixed = steady & (count >= 2 * windows.level)
+            start = np.where(fixed, np.maximum(STEADY_COUNT_CHANGE, FEWEST_ROWS * sampling**2), start)
+        sides.append(settings.tolerance * _with_tail(start, largest, count, metric.recurs))
+    low, high = np.fmin.reduce(centres) - sides[0], np.fmax.reduce(centres) + sides[1]
+    bounds = _in_own_units(metric, Bounds(expected, low, high), series.units[:, at])
+    # The first value has no forecast, and so no error.
+    known = count >= LEAST_HISTORY - 1
+    return Bounds(*(np.where(known, each, np.nan) for each in bounds))
+
+
+def _first_seasons(values: Floats, at: Positions, settings: MetricSettings) -> list[Floats]:
+    """Until a season has come round three times, its errors cannot show it, and any like partition is a forecast."""
+    centres = []
+    for lags in settings.windows.seasons[1:]:
+        alike = lagged(values, at, lags)
+        few = (~np.isnan(alike)).sum(axis=-1) < 3
+        centres += [np.where(few, pick.reduce(alike, axis=-1), np.nan) for pick in (np.fmin, np.fmax)]
+    return centres
+
+
+def _unit(scale: Scale, series: Series, at: Positions, settings: MetricSettings, expected: Floats) -> Floats:
+    """What a least change is measured in. It comes from earlier partitions, so that a fault cannot enlarge it."""
+    if scale is not Scale.LEVEL:
+        return np.ones_like(expected)
+    spread = quantiles(lagged(series.units, at, settings.windows.seasons[0]), 0.75)[0]
+    return np.fmax(spread, PRECISION * np.abs(expected))
+
+
+def _is_steady(errors: Floats, count: Positions, level: int) -> Flags:
+    """Whether the forecast has been exact but for a rare fault."""
+    wrong = np.abs(errors) > PRECISION
+    steady: Flags = (wrong[..., : 2 * level].sum(axis=-1) <= 1) & (wrong.sum(axis=-1) <= 0.1 * count)
+    return steady
+
+
+def _with_tail(width: Floats, largest: Floats, count: Positions, recurs: bool) -> Floats:
+    """`largest` holds the largest errors on one side, in descending order."""
+    rank = np.full(count.shape, 2) if recurs else np.maximum((ROUTINE * count).astype(np.intp), 6)
+    rank = np.minimum(rank, largest.shape[-1] - 1)
+    width = np.maximum(width, ROUTINE_MARGIN * np.take_along_axis(largest, rank[..., None], axis=-1)[..., 0])
+    for _ in range(TAIL_STEPS):
+        width = np.maximum(width, MARGIN * np.where(largest <= REACH * width[..., None], largest, 0).max(axis=-1))
+    return width
+
+
+def _in_own_units(metric: Metric, bounds: Bounds, medians: Floats) -> Bounds:
+    expected, low, high = (scales.backward(metric.scale, each) for each in bounds)
+    if metric.scale is not Scale.EXTREME:
+        return Bounds(expected, low, high)
+    unbounded = np.full_like(high, np.inf)
+    if metric.rise:
+        return Bounds(medians + expected, -unbounded, medians + high)
+    return Bounds(medians - expected, medians - high, unbounded)
