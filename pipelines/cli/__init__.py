@@ -8,6 +8,7 @@ from oddlot.pipelines.cli.commands.demo import demo
 from oddlot.pipelines.cli.commands.evaluate import evaluate
 from oddlot.pipelines.cli.commands.explain import explain
 from oddlot.pipelines.cli.commands.export import export
+from oddlot.pipelines.cli.commands.forget import forget
 from oddlot.pipelines.cli.commands.init import init
 from oddlot.pipelines.cli.commands.label import label
 from oddlot.pipelines.cli.commands.lineage import lineage
@@ -32,6 +33,7 @@ COMMANDS = (
     explain,
     lineage,
     label,
+    forget,
     evaluate,
     export,
     sql,

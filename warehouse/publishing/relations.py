@@ -51,9 +51,13 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
     raw = files("partitions", "file", "columns")
     # A renamed file has the same rejects under its old name too.
     renamed = "SELECT rejects_digest FROM ledger.sources WHERE monitor = getvariable('monitor') AND present"
-    rejects = files(
-        "sources", "rejects_file", where=f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))"
+    is_own = f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))"
+    # Those of a file that was forgotten whole go with its rows.
+    forgotten = (
+        "SELECT source FROM ledger.forgotten WHERE monitor = getvariable('monitor') EXCEPT "
+        "SELECT source FROM ledger.fragments WHERE monitor = getvariable('monitor') AND (rows > 0 OR unreadable > 0)"
     )
+    rejects = files("sources", "rejects_file", where=f"{is_own} AND name NOT IN ({forgotten})")
     rejects[""] = [*rejects.get("", []), *files("partitions", "rejects_file").get("", [])]
     # Keys are stored as integers or as text, and one scan reads all its files as the first one's type.
     scores: dict[str, list[str]] = defaultdict(list)

@@ -12,7 +12,8 @@ from oddlot.pipelines.steps.ingest import unreadable
 from oddlot.pipelines.steps.ingest.file_periods import named_day
 from oddlot.pipelines.steps.ingest.moves import key_range
 from oddlot.pipelines.steps.ingest.partitioner import IMPLAUSIBLE_TIME, Partitioner, times_of
-from oddlot.pipelines.steps.ingest.reconcile import Decision, Reading, reconcile
+from oddlot.pipelines.steps.ingest.reconcile import reconcile
+from oddlot.pipelines.steps.ingest.revision import Decision, Reading, Revision
 from oddlot.pipelines.steps.ingest.rows import Rows, kept_rows
 from oddlot.pipelines.steps.ingest.task import Ingested, IngestTask
 from oddlot.warehouse import columns as col
@@ -87,7 +88,7 @@ class _Cutter:
         for ordinal in covers:
             if self.tallies[ordinal].fingerprint in self.task.forgotten:
                 del self.tallies[ordinal]
-        decision = reconcile(self.store, self.partitioner, self.task, self._reading(rejected))
+        decision = reconcile(Revision(self.store, self.partitioner, self.task, self._reading(rejected)))
         fragments = self._fragments(decision)
         source = Source(
             self.task.name,
