@@ -5,9 +5,9 @@ from datetime import datetime
 
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.steps.ingest.fragments import MOST_PARTITIONS
+from oddlot.pipelines.steps.ingest.windows import STRAY_GAP
 from oddlot.warehouse.errors import OddlotError
 
-STRAY_GAP = 200
 STRAY_PARTITIONS = 3
 STRAY_SHARE = 0.01
 

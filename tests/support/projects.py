@@ -101,6 +101,13 @@ class Site:
             publish(session)
         return result
 
+    def ingest(self, first=None, last=None):
+        """The ingest stage alone, published. Returns its counts."""
+        with self.open() as session:
+            result = ingest_source(session, first and session.view.monitor.calendar.between(first, last))
+            publish(session)
+        return result
+
     def run(self, first=None, last=None, force=False):
         """As `oddlot run` or `oddlot backfill`, in this process."""
         with self.open() as session:

@@ -25,13 +25,14 @@ def reconcile(revision: Revision) -> Decision:
         return _replace(revision)
     if revision.task.changes == "window" or revision.task.is_ranged:
         return _with_moves(revision, window(revision))
-    return _replace(revision) if stands_for_a_period(revision) else _with_moves(revision, forward(revision))
+    if stands_for_a_period(revision):
+        return _replace(revision)
+    return _with_notice(revision, _with_moves(revision, forward(revision)))
 
 
 def _replace(revision: Revision) -> Decision:
-    return Decision(
-        {o: np.zeros(revision.stored[o].rows, np.bool_) for o in revision.within(*revision.range)}, revision.range
-    )
+    staying = {o: np.zeros(revision.stored[o].rows, np.bool_) for o in revision.within(*revision.range)}
+    return Decision(staying, revision.range)
 
 
 def _with_moves(revision: Revision, decision: Decision) -> Decision:
@@ -44,8 +45,13 @@ def _with_moves(revision: Revision, decision: Decision) -> Decision:
         )
         if moved and not _still_has(revision, max(moved), moved[max(moved)]):
             staying |= {o: staying.get(o, True) & ~mask for o, mask in moved.items()}
-    decision = replace(decision, staying=staying)
-    if revision.task.is_ranged or revision.task.changes != "auto" or revision.has_moved_on:
+    return replace(decision, staying=staying)
+
+
+def _with_notice(revision: Revision, decision: Decision) -> Decision:
+    """The user is told once, when a file is first taken to move forward."""
+    staying = decision.staying
+    if revision.has_moved_on:
         return decision
     kept = sum(int(staying[o].sum()) if o in staying else each.rows for o, each in revision.stored.items())
     return replace(decision, doubt=no_longer(kept) if kept else None)

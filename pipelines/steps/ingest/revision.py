@@ -1,4 +1,4 @@
-"""A new reading of a source beside the rows that are stored from it: the facts that the reconciliation rule asks for."""
+"""A new reading of a source beside the rows that are stored from it: the facts that reconciliation asks for."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,6 +1,7 @@
 """A table, or a file that is said to be a window: complete in the middle, while rows may roll off its start."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from oddlot.pipelines.steps.ingest.revision import Decision, Revision, between, 
 from oddlot.pipelines.steps.ingest.rows import AFTER_ALL, BEFORE_ALL, Times
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.storage.ledger import microseconds, moment
+
+# Rows with this many empty partitions after them are strays, such as a time of 1970.
+STRAY_GAP = 200
 
 
 def window(revision: Revision) -> Decision:
@@ -29,6 +33,8 @@ def window(revision: Revision) -> Decision:
         kept_until = None
     if back := int((missing >= max(start, end)).sum()):
         doubt = no_longer(back, "newest ")
+    if revision.task.changes == "window":
+        doubt = None
     return Decision(staying, (max(start, revision.range[0]), min(end, revision.range[1])), kept_until, doubt)
 
 
@@ -40,15 +46,14 @@ def _window_reach(revision: Revision) -> tuple[int, int]:
 
 def _complete_between(revision: Revision, compared: Mapping[int, Comparison], missing: Times) -> tuple[int, int]:
     """The half-open time in which a row that is missing was deleted."""
-    new = revision.new_times
-    first, last = int(new.min(initial=AFTER_ALL)), int(new.max(initial=BEFORE_ALL))
+    first, last = _oldest(revision, revision.new_times), int(revision.new_times.max(initial=BEFORE_ALL))
     if revision.task.edited and len(missing) and (earlier := _span_of_earlier_version(revision)):
         return min(earlier[0], first), max(earlier[1], last) + 1
     if revision.task.edited or revision.task.changes == "window":
         start = first
     else:
-        start = int(joined([each.times[each.unchanged] for each in compared.values()]).min(initial=AFTER_ALL)) + 1
-    end = last + revision.task.edited
+        start = _oldest(revision, joined([each.times[each.unchanged] for each in compared.values()])) + 1
+    end = last + 1 if revision.task.edited or revision.task.changes == "window" else last
     newest = compared.get(max(revision.reading.rows, default=BEFORE_ALL))
     if newest and len(newest.new_times) > np.count_nonzero(newest.present):
         # It was loaded anew, and now ends earlier in the partition.
@@ -58,6 +63,14 @@ def _complete_between(revision: Revision, compared: Mapping[int, Comparison], mi
     if revision.task.is_ranged and (missing >= max(start, end)).any() and _has_newer_rows(revision):
         end = AFTER_ALL
     return start, end
+
+
+def _oldest(revision: Revision, times: Times) -> int:
+    """Strays aside: one that outlives a purge does not put the purged rows in the middle."""
+    ordinals = list(revision.stored)
+    after_gaps = [later for earlier, later in pairwise(ordinals) if later - earlier > STRAY_GAP]
+    floor = microseconds(revision.calendar.start(after_gaps[-1])) if after_gaps else BEFORE_ALL
+    return int(times[times >= floor].min(initial=AFTER_ALL))
 
 
 def _has_older_rows(revision: Revision) -> bool:
@@ -80,9 +93,8 @@ def _span_of_earlier_version(revision: Revision) -> tuple[int, int] | None:
     if revision.task.earlier_version is None:
         return None
     try:
-        ends = [
-            (times.min(), times.max()) for times in map(times_of, revision.reading.peek(revision.task.earlier_version))
-        ]
+        batches = map(times_of, revision.reading.peek(revision.task.earlier_version))
+        ends = [(_oldest(revision, times), int(times.max())) for times in batches]
     except OddlotError:
         return None
-    return (int(np.min(ends)), int(np.max(ends))) if ends else None
+    return (min(first for first, _ in ends), max(last for _, last in ends)) if ends else None
