@@ -48,7 +48,8 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
             groups[described].append(store.url(name))
         return {described: sorted(urls) for described, urls in sorted(groups.items())}
 
-    raw = files("partitions", "file", "columns")
+    raw, replaced = files("partitions", "file", "columns"), files("replaced", "file", "columns")
+    one_of_each = {described: urls[:1] for described, urls in raw.items()}
     # A renamed file has the same rejects under its old name too.
     renamed = "SELECT rejects_digest FROM ledger.sources WHERE monitor = getvariable('monitor') AND present"
     is_own = f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))"
@@ -66,7 +67,8 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
     views = {
         "raw": _rows(raw, ROW),
         "row_keys": _rows(raw, ROW | {"event_time": col.TIME}, with_theirs=False),
-        "replaced": _rows(files("replaced", "file", "columns"), ROW),
+        # With nothing replaced, it still has the columns of `raw`.
+        "replaced": _rows(replaced, ROW) if replaced else f"FROM ({_rows(one_of_each, ROW)}) LIMIT 0",
         "rejects": _fixed(rejects, REJECTS),
         "scores": _fixed(scores, SCORES),
     }
@@ -77,7 +79,6 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
     rows = _rows(flagged, own, ADDED_TO_ANOMALIES, raw)
     if raw:
         # With nothing flagged, one raw file of each schema still gives `anomalies` its columns.
-        one_of_each = {described: urls[:1] for described, urls in raw.items()}
         shape = _rows(one_of_each, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw)
         rows = f"(FROM ({shape}) LIMIT 0) UNION ALL BY NAME ({rows})"
     connection.execute(f"CREATE OR REPLACE VIEW flagged AS {rows}")

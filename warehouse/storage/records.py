@@ -65,6 +65,8 @@ class SourceFragment(Record):
     unreadable: int = 0
     # The least and greatest key, where keys are integers.
     key_range: list[float] | None = None
+    # Set by the migration from format 1: its rows that equal another file's are copies.
+    overlaps_others: bool | None = None
 
 
 @dataclass(frozen=True)

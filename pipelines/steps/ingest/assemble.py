@@ -73,7 +73,8 @@ def assemble(store: Store, settings: AssembleSettings, task: AssembleTask) -> As
         return Assembled(partition, {}, departures.between(task.previous, partition, task.replaced))
     fragments = list(by_file.values())
     files = [Rows.stored(store, fragment.file, fragment.columns, settings.label) for fragment in fragments]
-    selection = select_rows(files, keyed=settings.keyed, overlapping=settings.overlapping)
+    overlapping = [settings.overlapping or bool(fragment.overlaps_others) for fragment in fragments]
+    selection = select_rows(files, keyed=settings.keyed, overlapping=overlapping)
     partition = replace(partition, file=fragments[0].file, columns=fragments[0].columns, sources=[fragments[0].source])
     if not selection.is_unchanged:
         partition = _merge(store, task, by_file, selection, partition, keyed=settings.keyed)

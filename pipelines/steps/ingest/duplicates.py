@@ -27,8 +27,8 @@ class Selection:
     equal_across_files: int
 
 
-def select_rows(files: Sequence[Rows], *, keyed: bool, overlapping: bool) -> Selection:
-    """Earlier files take precedence. If files are known to be `overlapping`, equal rows in two of them are one."""
+def select_rows(files: Sequence[Rows], *, keyed: bool, overlapping: Sequence[bool]) -> Selection:
+    """Earlier files take precedence. In a file known to be `overlapping`, rows equal to an earlier one's are copies."""
     hashes = [rows.hashes() for rows in files]
     every = np.concatenate(hashes) if len(files) > 1 else hashes[0]
     origin = np.repeat(np.arange(len(files)), [len(part) for part in hashes])
@@ -41,10 +41,9 @@ def select_rows(files: Sequence[Rows], *, keyed: bool, overlapping: bool) -> Sel
         repeated &= ~is_contained
     elif len(files) > 1:
         again = occurrences(np.concatenate([distinguish(part) for part in hashes])[kept]) > 0
-        if overlapping:
-            kept[np.flatnonzero(kept)[again]] = False
-        else:
-            equal = int(again.sum())
+        places = np.flatnonzero(kept)[again]
+        is_copy = np.array(overlapping)[origin[places]]
+        kept[places[is_copy]], equal = False, int(np.count_nonzero(~is_copy))
     chosen = every if kept.all() else every[kept]
     distinct = chosen if keyed else distinguish(chosen)
     only_the_first = len(chosen) == len(hashes[0]) and bool(kept[: len(chosen)].all())

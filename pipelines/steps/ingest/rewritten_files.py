@@ -21,7 +21,8 @@ def stands_for_a_period(revision: Revision) -> bool:
     is_of_its_day = day is not None and most(between(new, day))
     if revision.task.same_content or (day and is_of_its_day and not most(between(old, day))):
         return True
-    if (revision.task.in_series or is_of_its_day) and not most(new > old.max()):
+    is_of_its_place = revision.task.in_series and not revision.stored.keys().isdisjoint(revision.reading.rows)
+    if (is_of_its_place or is_of_its_day) and not most(new > old.max()):
         return True
     return _restates_its_rows(revision) or _has_only_new_times(revision)
 
@@ -35,9 +36,14 @@ def _restates_its_rows(revision: Revision) -> bool:
     unchanged = np.concatenate([each.unchanged for each in comparisons])
     if unchanged.any():
         first = comparisons[0]
-        if new.max() <= old.max():
-            return bool(first.times.min() in first.new_times)
-        return bool(first.time_covered[first.times.argmin()]) and most(unchanged)
+        if not first.unchanged.any() and len(first.new_times) >= len(first.times):
+            # Its first partition was loaded anew.
+            return most(unchanged[len(first.times) :])
+        if new.max() > old.max():
+            return bool(first.time_covered[first.times.argmin()]) and most(unchanged)
+        # Rows roll off the start only: a file that also lacks rows elsewhere has been cleaned up.
+        has_gaps = any((_among_unchanged(each) & ~each.present & ~each.time_covered).any() for each in comparisons)
+        return (has_gaps and most(unchanged)) or bool(first.times.min() in first.new_times)
     earlier = new[new <= old.max()]
     if max(revision.reading.rows) > max(revision.stored):
         return old.min() < old.max() and np.array_equal(np.sort(earlier), np.sort(old))

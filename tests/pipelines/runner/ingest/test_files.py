@@ -99,6 +99,19 @@ def test_a_renamed_file_that_is_then_corrected_brings_nothing_back(either):
     assert (counts(either), either.value("SELECT count(*) FROM replaced")) == ([150], 51)
 
 
+def test_the_only_file_is_replaced_when_it_is_cleaned_up_or_its_first_day_is_loaded_anew(either):
+    overwrite(either, "all.csv", days(0, 1), days(0, 1).filter(np.arange(400) % 10 > 0))
+    assert counts(either) == [180, 180]
+    overwrite(either, "all.csv", pa.concat_tables([day_rows(0, 300, seed=1, id=-np.arange(300))[20:], days(1, 2)]))
+    assert counts(either) == [280, 200, 200]
+
+
+def test_a_file_of_late_rows_beside_the_daily_ones_keeps_its_earlier_rows(site):
+    site.land_days(4)
+    overwrite(site, "late.csv", day_rows(2, count=1, id=[-1]), day_rows(1, count=1, seed=1, id=[-2]))
+    assert counts(site) == [200, 201, 201, 200]
+
+
 def test_rows_that_come_back_are_no_longer_replaced(site):
     assert overwrite(site, f"{key(0)}.csv", day_rows(0), day_rows(0)[:0]).replaced == 200
     overwrite(site, f"{key(0)}.csv", day_rows(0)[:199])
