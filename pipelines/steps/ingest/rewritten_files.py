@@ -44,9 +44,10 @@ def _restates_its_rows(revision: Revision) -> bool:
         # Rows roll off the start only: a file that also lacks rows elsewhere has been cleaned up.
         has_gaps = any((_among_unchanged(each) & ~each.present & ~each.time_covered).any() for each in comparisons)
         return (has_gaps and most(unchanged)) or bool(first.times.min() in first.new_times)
-    earlier = new[new <= old.max()]
+    last = old.max()
+    earlier = joined([each.new_times[each.new_times <= last] for each in comparisons])
     if max(revision.reading.rows) > max(revision.stored):
-        return old.min() < old.max() and np.array_equal(np.sort(earlier), np.sort(old))
+        return old.min() < last and np.array_equal(np.sort(earlier), np.sort(old))
     return 2 * len(earlier) > len(old)
 
 
