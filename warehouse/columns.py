@@ -1,11 +1,15 @@
 """The columns that oddlot adds to stored rows, and the kinds of users' columns."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddlot.warehouse.decimals import as_floats
+from oddlot.warehouse.misfits import misfit_texts
 
 PREFIX = "__oddlot_"
 PARTITION = PREFIX + "partition"
@@ -22,10 +26,18 @@ SEGMENT = PREFIX + "segment"
 UTC_TIME = pa.timestamp("us", "UTC")
 NUMBER, TEXT, BOOLEAN, EMPTY, OTHER = "number", "text", "boolean", "empty", "other"
 TYPES = {NUMBER: pa.float64(), TEXT: pa.string(), BOOLEAN: pa.bool_()}
+YES, NO = ["true", "yes"], ["false", "no"]
+# Enough for any 64-bit integer.
+INTEGER_DIGITS = 20
 
 
 def user_columns(names: Iterable[str]) -> list[str]:
     return [name for name in names if not name.startswith(PREFIX)]
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """For a column of ours that gives way to the user's."""
+    return free_name(f"oddlot_{name}", taken) if name in map(str.casefold, taken) else name
 
 
 def constant(value: str | float, rows: int) -> pa.Array:
@@ -33,7 +45,7 @@ def constant(value: str | float, rows: int) -> pa.Array:
 
 
 def kind_of(type_: pa.DataType) -> str:
-    if pa.types.is_integer(type_) or pa.types.is_floating(type_):
+    if pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_):
         return NUMBER
     if pa.types.is_string(type_) or pa.types.is_large_string(type_):
         return TEXT
@@ -51,23 +63,42 @@ def kinds_in(description: str) -> Mapping[str, str]:
 
 
 def is_usable_as(found: str, wanted: str) -> bool:
-    """Digits can be read as a category, but text cannot be read as a number."""
-    return found in (wanted, EMPTY) or (found != OTHER and wanted == TEXT) or {found, wanted} == {NUMBER, BOOLEAN}
+    """Numbers, text and truth values can be read as one another, cell by cell; a cell that cannot is null."""
+    return found in (wanted, EMPTY) or (found in TYPES and wanted in TYPES)
 
 
 def conform(table: pa.Table, kinds: Mapping[str, str]) -> pa.Table:
     """The named columns as the given kinds, and the time. Absent and unusable columns come out as nulls."""
     present = dict(zip(table.column_names, table.columns, strict=True))
-    columns = {TIME: present[TIME]}
+    columns, misfits = {TIME: present[TIME]}, misfit_texts(table) if TEXT in kinds.values() else {}
     for name, kind in kinds.items():
         column = present.get(name)
-        if column is not None and kind_of(column.type) == kind:
-            columns[name] = column
+        if column is not None and kind == TEXT and name in misfits:
+            columns[name] = pc.coalesce(misfits[name], column.cast(pa.string()))
         elif column is not None and is_usable_as(kind_of(column.type), kind):
-            columns[name] = column.cast(TYPES[kind])
+            columns[name] = _as_kind(column, kind)
         else:
             columns[name] = pa.nulls(len(table), TYPES[kind])
     return pa.table(columns)
+
+
+def _as_kind(column: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
+    found = kind_of(column.type)
+    if kind == NUMBER and (found == TEXT or _is_wide(column.type)):
+        return as_floats(column)
+    if kind == BOOLEAN and found == TEXT:
+        return pc.less(pc.index_in(pc.ascii_lower(column), pa.array(YES + NO)), len(YES))
+    return column if found == kind else column.cast(TYPES[kind])
+
+
+def _is_wide(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_decimal(type_) or type_ == pa.uint64())
+
+
+def with_floats(table: pa.Table) -> pa.Table:
+    """The user's columns for arithmetic: each as it is, but floats in place of decimals and unsigned integers."""
+    names = user_columns(table.column_names)
+    return pa.table([as_floats(table[name]) if _is_wide(table[name].type) else table[name] for name in names], names)
 
 
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
@@ -80,10 +111,14 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 
 def _common_type(types: set[pa.DataType]) -> pa.DataType:
+    if len(types - {pa.null()}) > 1 and any(map(_is_wide, types)):
+        # Arrow would take a signed integer for both kinds, and leaves a decimal too little room for either.
+        types = {pa.decimal128(INTEGER_DIGITS, 0) if pa.types.is_integer(type_) else type_ for type_ in types}
     try:
-        return pa.unify_schemas([pa.schema({"x": type_}) for type_ in types], promote_options="permissive")[0].type
+        common = pa.unify_schemas([pa.schema({"x": type_}) for type_ in types], promote_options="permissive")[0].type
     except pa.ArrowException:
         return pa.string()
+    return pa.string() if pa.types.is_decimal256(common) else common
 
 
 def widen(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -91,10 +126,14 @@ def widen(table: pa.Table, schema: pa.Schema) -> pa.Table:
         return table
     present = set(table.column_names)
     columns = [
-        table[field.name].cast(field.type, safe=False) if field.name in present else pa.nulls(len(table), field.type)
+        _widened(table[field.name], field.type) if field.name in present else pa.nulls(len(table), field.type)
         for field in schema
     ]
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _widened(column: pa.ChunkedArray, type_: pa.DataType) -> pa.ChunkedArray:
+    return as_floats(column) if type_ == pa.float64() else column.cast(type_, safe=False)
 
 
 def stack(tables: list[pa.Table]) -> pa.Table:

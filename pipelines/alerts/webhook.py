@@ -1,6 +1,9 @@
 """Posts announcements as plain JSON or in Slack's form. The URL is a secret, and is in no message."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from html import escape
 from math import isfinite
 from typing import Any
@@ -12,6 +15,7 @@ Event = Mapping[str, Any]
 
 TIMEOUT_SECONDS = 10
 RETRIES = 3
+URL_LOGGERS = ("urllib3.connectionpool", "urllib3.connection", "urllib3.poolmanager", "urllib3.util.retry")
 # Slack cuts long messages.
 SLACK_LINES = 20
 
@@ -26,7 +30,7 @@ def deliver(url: str, monitor: Monitor, events: Sequence[Event]) -> None:
         raise_on_status=False, retry_after_max=30,
     )  # fmt: skip
     failed = f"The webhook in {monitor.webhook.url_env} did not take the message"
-    with requests.Session() as session:
+    with _unlogged(), requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=retry))
         try:
@@ -35,6 +39,21 @@ def deliver(url: str, monitor: Monitor, events: Sequence[Event]) -> None:
             raise OddlotError(f"{failed} ({type(error).__name__}).") from None
     if not 200 <= status < 300:
         raise OddlotError(f"{failed} (HTTP {status}).")
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """urllib3 logs the path of each request and retry, and a webhook's path is its secret."""
+    thread = threading.get_ident()
+
+    def is_from_elsewhere(_: logging.LogRecord) -> bool:
+        return threading.get_ident() != thread
+
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, URL_LOGGERS):
+            logger.addFilter(is_from_elsewhere)
+            stack.callback(logger.removeFilter, is_from_elsewhere)
+        yield
 
 
 def _plain(monitor: str, events: Sequence[Event]) -> dict[str, Any]:

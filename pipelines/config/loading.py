@@ -17,6 +17,7 @@ from oddlot.warehouse.errors import OddlotError
 
 # Monitors name DuckDB schemas and Dagster jobs.
 RESERVED_NAMES = {"main", "temp", "system", "warehouse", "information_schema", "pg_catalog"}
+NOT_A_PATH = re.compile(r"^(?!s3://)[\w+:.-]+://|^s3://[^/]*:|(^|[\s;])(password|pwd)\s*=", re.IGNORECASE)
 
 
 class Config(sections.Section):
@@ -75,6 +76,7 @@ def parse_config(document: object, origin: str) -> Config:
     except ValidationError as error:
         raise OddlotError(f"{origin}: {_describe(max(error.errors(), key=_tellingness))}") from None
     for monitor in config.monitors.values():
+        _check_source(monitor, origin)
         _check_detector(monitor, origin)
     return config
 
@@ -82,6 +84,15 @@ def parse_config(document: object, origin: str) -> Config:
 def with_settings(monitor: Monitor, changed: Mapping[str, Any], origin: str) -> Monitor:
     settings = monitor.model_dump(by_alias=True) | dict(changed)
     return parse_config({"monitors": {monitor.name: settings}}, origin).monitors[monitor.name]
+
+
+def _check_source(monitor: Monitor, origin: str) -> None:
+    """A source's text is shown in messages and stored, so it must not be one that holds a password."""
+    if isinstance(monitor.source, str) and NOT_A_PATH.search(monitor.source):
+        raise OddlotError(
+            f"{origin}: monitors.{monitor.name}.source is no path, glob or s3://BUCKET address. For a database, write "
+            "`source: {database: URL, table: NAME}`; S3 takes its credentials from the AWS variables."
+        )
 
 
 def _check_detector(monitor: Monitor, origin: str) -> None:

@@ -75,6 +75,7 @@ class Project:
 
     def lock(self, name: str) -> BaseFileLock:
         """Held across processes, and re-entrant within a thread."""
+        self.ledger.create_home()
         return FileLock((self.scratch or self.home) / "locks" / f"{name}.lock", is_singleton=True)
 
     def newest(self) -> "Project":
@@ -99,7 +100,7 @@ class Project:
     def scratch_copy(self) -> Iterator["Project"]:
         with tempfile.TemporaryDirectory(prefix="oddlot-") as folder:
             if self.ledger.exists():
-                with self.ledger.open():
+                with self.ledger.locked():
                     for file in self.ledger.path.parent.glob(self.ledger.path.name + "*"):
                         shutil.copy(file, folder)
             yield replace(self, scratch=Path(folder).resolve())

@@ -11,6 +11,7 @@ from oddlot.detectors.features.roles import choose_columns
 from oddlot.pipelines.init.history import History, Partitioning, guess_partitioning
 from oddlot.pipelines.scan.loading import Loaded, find_files, load_files
 from oddlot.pipelines.scan.roles import guess_key, guess_label, guess_time
+from oddlot.warehouse.columns import with_floats
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import Database, ReadOptions, SourceFile
 from oddlot.warehouse.sources.files.paths import date_in_path
@@ -44,7 +45,7 @@ def propose(source: str | Database, given: ReadOptions, home: Path) -> Proposal:
         raise OddlotError(f"There is no column {absent[0]!r}. The columns are {', '.join(rows.column_names)}.")
     free = rows.drop_columns([name for name in options.named if name in rows.column_names])
     options = replace(options, key=given.key or guess_key(free), label=given.label or guess_label(free))
-    sampled = as_batch(sample.rows if given.columns else rows).sample(SAMPLED_ROWS).table
+    sampled = as_batch(with_floats(sample.rows if given.columns else rows)).sample(SAMPLED_ROWS).table
     chosen = choose_columns(sampled, given.columns or None, options.named)
     features = [name for name in sampled.column_names if name in (*chosen.numeric, *chosen.categorical)]
     assert options.time is not None
@@ -55,7 +56,7 @@ def propose(source: str | Database, given: ReadOptions, home: Path) -> Proposal:
 def _with_time(files: Sequence[SourceFile], given: ReadOptions) -> ReadOptions:
     time = given.time
     if time is None:
-        rows = load_files(files, given, SAMPLED_ROWS).rows
+        rows = with_floats(load_files(files, given, SAMPLED_ROWS).rows)
         dated_names = not files[0].database and len(files) > 1 and all(date_in_path(file.name) for file in files)
         time = guess_time(rows, dated_names) or (TIME_FROM_NAME if dated_names else None)
         if time is None:

@@ -8,14 +8,14 @@ from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.results import RunResult
 from oddlot.pipelines.runner.run import run_monitor
 from oddlot.pipelines.runner.session import Session
-from oddlot.pipelines.runner.stages.ingest import ingest_source
+from oddlot.pipelines.runner.stages.repair import ingest_and_repair
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.queries.incidents import Incident, incidents_in
 
 
 def bring_up_to_date(session: Session, scope: range | None = None, *, force: bool = False) -> RunResult:
     # Dagster's partitions follow from the data's span, so the source is read first.
-    ingested = ingest_source(session, scope, force=force)
+    ingested = ingest_and_repair(session, scope, force=force)
     view = session.view
     span = view.plan.span
     asked = span if scope is None else range(max(span.start, scope.start), min(span.stop, scope.stop))

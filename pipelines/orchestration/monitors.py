@@ -16,7 +16,7 @@ from oddlot.pipelines.orchestration.triggers import POLL_SECONDS, catch_up_reque
 from oddlot.pipelines.planning.span import last_complete
 from oddlot.pipelines.planning.view import view_monitor
 from oddlot.pipelines.runner.session import open_session
-from oddlot.pipelines.runner.stages.ingest import ingest_source
+from oddlot.pipelines.runner.stages.repair import ingest_and_repair
 from oddlot.warehouse.errors import OddlotError
 
 
@@ -60,7 +60,7 @@ def watched_partitions(
     with suppress(OddlotError, OSError):
         if not view.state.sources and not project.is_building(monitor.name):
             with open_session(project, monitor) as session:
-                ingest_source(session)
+                ingest_and_repair(session)
             view = session.view
         span = view.plan.span
     newest, between = last_complete(monitor, view.now), monitor.calendar.between

@@ -1,6 +1,7 @@
 """The inputs that every validation, model and score of one monitor should have, given the ledger."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
@@ -62,7 +63,7 @@ class Plan:
         self._parts: dict[int, PartitionInput] = {}
         self._windows: dict[int, Window | None] = {}
         self._models: dict[int, ModelPlan | Unscorable] = {}
-        self._kinds_by_layout: dict[tuple[str, ...], dict[str, str]] = {}
+        self._kinds_by_layout: dict[tuple[tuple[str, int], ...], dict[str, str]] = {}
         self._sound: list[int] = []
         self._note_validations()
 
@@ -222,21 +223,24 @@ class Plan:
         return sorted([*sound, *labelled], key=lambda part: part.partition.ordinal)
 
     def _kinds(self, parts: list[PartitionInput]) -> dict[str, str]:
-        described = tuple(dict.fromkeys([part.partition.columns for part in reversed(parts)]))
+        described = tuple(Counter([part.partition.columns for part in reversed(parts)]).items())
         if described not in self._kinds_by_layout:
             self._kinds_by_layout[described] = self._feature_kinds(described)
         return self._kinds_by_layout[described]
 
-    def _feature_kinds(self, described: tuple[str, ...]) -> dict[str, str]:
-        """The columns of the newest partition that may be features, each as the kind that it last held."""
+    def _feature_kinds(self, described: tuple[tuple[str, int], ...]) -> dict[str, str]:
+        """The columns of the newest partition that may be features, each as the kind that most partitions hold."""
         required = self.monitor.detector.required_columns
-        usual = [] if self.monitor.features else sorted(col.kinds_in(described[0]))
+        usual = [] if self.monitor.features else sorted(col.kinds_in(described[0][0]))
         names = [*required, *(name for name in usual if name not in self.monitor.bookkeeping_columns)]
         kinds = {}
         for name in names:
-            found = (col.kinds_in(each).get(name) for each in described)
-            if kind := next((kind for kind in found if kind in col.TYPES), col.TEXT if name in required else None):
-                kinds[name] = kind
+            found = Counter[str]()
+            for each, partitions in described:
+                if (kind := col.kinds_in(each).get(name)) in col.TYPES:
+                    found[kind] += partitions
+            if found or name in required:
+                kinds[name] = max(found, key=found.__getitem__, default=col.TEXT)
         return kinds
 
 

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.report.cache import PartsCache
 from oddlot.warehouse.queries.report import ReportQueries
+from oddlot.warehouse.zones import to_wall_clock
 
 
 @dataclass(frozen=True)
@@ -46,5 +46,5 @@ class ReportContext:
 
     def on_axis(self, times: pa.Array | pa.ChunkedArray) -> NDArray[np.int64]:
         """Milliseconds on the monitor's clock, which a browser in any zone then shows unchanged."""
-        local = pc.local_timestamp(times.cast(pa.timestamp("us", self.monitor.timezone)))
+        local = to_wall_clock(times, self.monitor.timezone)
         return np.asarray(local.cast(pa.int64()), dtype=np.int64) // 1000

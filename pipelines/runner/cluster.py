@@ -1,6 +1,7 @@
 """Step functions on a Dask cluster. Tasks name files, and only summaries come back."""
 
 import concurrent.futures
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,10 +17,13 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CONNECT_SECONDS = 5
-# Long enough for a worker that died to be started again.
-WORKERLESS_SECONDS = 30
+# Long enough for a cluster that scales on demand to start a machine.
+WORKERLESS_SECONDS = 900
+UNREMARKED_SECONDS = 10
 LOOK_SECONDS = 2
 LOST = (concurrent.futures.CancelledError, CommClosedError, KilledWorker)
+
+log = logging.getLogger(__name__)
 
 
 class Cluster:
@@ -38,9 +42,12 @@ class Cluster:
     def map(self, step: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
         """Results in the order of the tasks. A dead worker's tasks are run again by the others."""
         with self._losses_explained():
+            if not self._is_checked and self._client.nthreads():
+                self._check_workers()
+            # A cluster that scales on demand starts no worker until it has tasks.
+            futures = self._client.map(_Call.run, [_Call(step, task) for task in tasks], pure=False)[::-1]
             if not self._is_checked:
                 self._check_workers()
-            futures = self._client.map(_Call.run, [_Call(step, task) for task in tasks], pure=False)[::-1]
             while futures:
                 yield self._result(futures.pop())
 
@@ -54,9 +61,13 @@ class Cluster:
         self._is_checked = True
 
     def _wait_for_a_worker(self) -> None:
-        deadline = time.monotonic() + WORKERLESS_SECONDS
+        began, has_said = time.monotonic(), False
         while not self._client.nthreads():
-            if time.monotonic() > deadline:
+            waited = time.monotonic() - began
+            if waited > UNREMARKED_SECONDS and not has_said:
+                log.warning("Waiting up to %s minutes for a Dask worker to start.", WORKERLESS_SECONDS // 60)
+                has_said = True
+            if waited > WORKERLESS_SECONDS:
                 raise self._unusable(f"it has had no workers for {WORKERLESS_SECONDS} seconds")
             time.sleep(0.1)
 

@@ -12,7 +12,7 @@ from oddlot.pipelines.runner.results import RunResult
 from oddlot.pipelines.runner.run import Stage, compute
 from oddlot.pipelines.runner.session import Session, open_session
 from oddlot.pipelines.runner.stages.finish import record_statuses
-from oddlot.pipelines.runner.stages.ingest import ingest_source
+from oddlot.pipelines.runner.stages.repair import ingest_and_repair
 from oddlot.pipelines.runner.summary import log_conditions
 from oddlot.pipelines.runner.workers import Progress, no_progress
 from oddlot.warehouse.errors import OddlotError
@@ -26,7 +26,7 @@ def open_dry_run(project: Project, monitor: Monitor, progress: Progress = no_pro
 
 def settle_statuses(session: Session, scope: range | None = None) -> RunResult:
     """Go as far as it takes to know what is stale. That depends on which partitions pass, so it validates."""
-    result = compute(session, scope, ingest_source(session), last=Stage.VALIDATE)
+    result = compute(session, scope, ingest_and_repair(session), last=Stage.VALIDATE)
     record_statuses(session)
     log_conditions(session.view)
     return result
@@ -38,7 +38,7 @@ def replay(
     """History as the current settings score it, and as each rival's do. `rivals` maps a title to changed settings."""
     project, monitor = session.view.project, session.view.monitor
     contenders = {"current": monitor} | {title: with_settings(monitor, each, title) for title, each in rivals.items()}
-    ingested = ingest_source(session)
+    ingested = ingest_and_repair(session)
     if session.view.errors:
         raise OddlotError(session.view.errors[0])
     replayed = {}

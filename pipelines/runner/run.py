@@ -6,7 +6,7 @@ from oddlot.pipelines.runner.results import IngestResult, ModelsResult, RunResul
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.finish import finish
 from oddlot.pipelines.runner.stages.fit import fit_models
-from oddlot.pipelines.runner.stages.ingest import ingest_source
+from oddlot.pipelines.runner.stages.repair import ingest_and_repair, with_repairs
 from oddlot.pipelines.runner.stages.score import score_partitions
 from oddlot.pipelines.runner.stages.tune import tune_models
 from oddlot.pipelines.runner.stages.validate import validate_partitions
@@ -33,9 +33,14 @@ def run_monitor(
     `scope` narrows it to those partitions and the history that they need. `force` redoes even what is current.
     A caller that has just read the source passes what that gave as `ingested`.
     """
-    ingested = ingested or ingest_source(session, scope, force=force)
-    result = compute(session, scope, ingested, last=last, force=force)
-    finish(session)
+    read = ingested or ingest_and_repair(session, scope, force=force)
+
+    def compute_and_finish() -> RunResult:
+        result = compute(session, scope, read, last=last, force=force)
+        finish(session)
+        return result
+
+    result = with_repairs(session, compute_and_finish)
     log_run(session.view, result)
     return result
 

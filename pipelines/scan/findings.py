@@ -8,6 +8,8 @@ import pyarrow as pa
 from oddlot.pipelines.scan.loading import Loaded
 from oddlot.pipelines.scan.roles import marked_anomalous
 from oddlot.pipelines.scan.scoring import Scan
+from oddlot.warehouse.columns import free_name, user_columns
+from oddlot.warehouse.misfits import MISFITS, QUOTED_CHARACTERS, misfit_texts, misfits_as_json
 
 LISTED = 5
 BRIEF_COLUMNS = 3
@@ -17,7 +19,8 @@ def findings(loaded: Loaded, scan: Scan, top: int | None, *, every_row: bool, br
     """Strangest first. A brief table keeps only the columns that tell rows apart, as the reason gives the rest."""
     order = np.argsort(-scan.scores, kind="stable")
     rows = (order if every_row else order[scan.odd[order]])[:top]
-    own = loaded.rows.take(rows)
+    stored = loaded.rows.take(rows)
+    own = stored.select(user_columns(stored.column_names))
     if brief:
         own = own.select([name for name in own.column_names if name not in scan.features][:BRIEF_COLUMNS])
     added = {"line": pa.array(loaded.lines[rows]), "score": pa.array(scan.scores[rows], from_pandas=True)}
@@ -25,16 +28,13 @@ def findings(loaded: Loaded, scan: Scan, top: int | None, *, every_row: bool, br
         added = {"file": pa.array([file.name for file in loaded.files]).take(loaded.file_numbers[rows])} | added
     if every_row:
         added["is_anomaly"] = pa.array(scan.odd[rows], mask=np.isnan(scan.scores[rows]))
+    if MISFITS in stored.column_names and not brief:
+        added["misfits"] = misfits_as_json(stored)
     added["reason"] = pa.array(scan.reasons(rows), pa.string())
-    columns = [(_beside(name, own.column_names), values) for name, values in added.items()]
+    columns = [(free_name(name, own.column_names), values) for name, values in added.items()]
     place = len(columns) - 1 if brief else len(columns)  # a brief table ends with the reason
     columns[place:place] = zip(own.column_names, own.columns, strict=True)
     return pa.table(dict(columns))
-
-
-def _beside(name: str, taken: Sequence[str]) -> str:
-    """The user's columns keep their names; ours give way."""
-    return _beside(f"oddlot_{name}", taken) if name in map(str.casefold, taken) else name
 
 
 def remarks(loaded: Loaded, scan: Scan, shown: int) -> Iterator[str]:
@@ -51,6 +51,10 @@ def remarks(loaded: Loaded, scan: Scan, shown: int) -> Iterator[str]:
         known = np.asarray(marked_anomalous(loaded.rows[scan.label]))
         found = f"{(known & scan.odd).sum():,} of its {known.sum():,} anomalies are among the odd rows"
         yield f"{scan.label} is taken as the label and kept out of the fit: {found}."
+    for name, texts in list(misfit_texts(loaded.rows).items())[:LISTED]:
+        places = np.flatnonzero(texts.is_valid())
+        first = f"line {loaded.lines[places[0]]} has {texts[places[0]].as_py()[:QUOTED_CHARACTERS]!r}"
+        yield f"Cells that do not fit {name}: {len(places):,}; {first}. Their rows are kept."
     yield from reject_remarks(loaded)
 
 

@@ -11,13 +11,18 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from oddlot.warehouse.columns import NUMBER, TEXT, kind_of, stack
+from oddlot.warehouse.columns import NUMBER, TEXT, kind_of, stack, user_columns
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.misfits import misfit_texts
 from oddlot.warehouse.sources import Chunk, Database, ReadOptions, Reject, SourceFile, list_source, read_source
 
 STANDARD_INPUT = "-"
+CODE = r"^[A-Za-z]+[- ]?\d|^\d+[A-Z]+$"
+# Fewer may be slips of the hand among true numbers.
+LEAST_CODES = 4
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Loaded:
     lines: NDArray[np.int64]
     rejects: Sequence[tuple[str, Reject]]
     shared_columns: frozenset[str]  # those that every file with rows has
-    mixed_columns: frozenset[str]  # numbers in some files and text in others
+    mixed_columns: frozenset[str]  # numbers in some files and text in others, or codes with a letter here and there
 
     @property
     def locations(self) -> list[Path]:
@@ -94,16 +99,25 @@ def load_files(files: Sequence[SourceFile], options: ReadOptions, most_rows: int
         why = f" Line {rejects[0][1].line}: {rejects[0][1].reason}." if rejects else ""
         raise OddlotError(f"{files[0].name} has no rows that can be read.{why}")
     kinds = {(field.name, kind_of(field.type)) for _, chunk in parts for field in chunk.rows.schema}
+    rows = stack([chunk.rows for _, chunk in parts])
     return Loaded(
-        stack([chunk.rows for _, chunk in parts]),
+        rows,
         total,
         files,
         np.concatenate([np.full(len(chunk.lines), number) for number, chunk in parts]),
         np.concatenate([chunk.lines for _, chunk in parts]),
         rejects,
-        frozenset.intersection(*(frozenset(chunk.rows.column_names) for _, chunk in parts)),
-        frozenset(name for name, kind in kinds if kind == TEXT and (name, NUMBER) in kinds),
+        frozenset.intersection(*(frozenset(user_columns(chunk.rows.column_names)) for _, chunk in parts)),
+        frozenset(name for name, kind in kinds if kind == TEXT and (name, NUMBER) in kinds) | _code_columns(rows),
     )
+
+
+def _code_columns(rows: pa.Table) -> set[str]:
+    return {
+        name
+        for name, texts in misfit_texts(rows).items()
+        if pa.types.is_integer(rows[name].type) and pc.match_substring_regex(texts, CODE).true_count >= LEAST_CODES
+    }
 
 
 def _thinned(chunk: Chunk, stride: int) -> Chunk:

@@ -1,7 +1,7 @@
 """Judging one table against itself, with a fit that its outliers cannot pull towards them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,9 @@ from oddlot.detectors.features.roles import Unusable
 from oddlot.detectors.features.trimming.refitting import fit_without_outliers, outlier_limit
 from oddlot.detectors.kinds import build_detector
 from oddlot.pipelines.scan.roles import guess_label, holds_times
+from oddlot.warehouse.columns import with_floats
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.misfits import describe_misfits
 
 FEWEST_ROWS = 4
 FITTED_ROWS = 50_000  # bounds the time to fit; every row is still scored
@@ -36,6 +38,7 @@ class Scan:
     limit: float
     label: str | None = None
     times: Sequence[str] = ()
+    misfits: Mapping[int, str] = field(default_factory=dict)  # by row, what its features hold in place of a value
 
     @cached_property
     def odd(self) -> Flags:
@@ -54,7 +57,10 @@ class Scan:
         for place, model in enumerate(self.models):
             own = self.model_of_row[rows] == place
             reasons[own] = [each.reason for each in model.explain_batch(self.batch, rows[own])]
-        return list(reasons)
+        return [
+            "; ".join(filter(None, [self.misfits.get(row), own]))
+            for row, own in zip(rows.tolist(), reasons, strict=True)
+        ]
 
 
 def scan_table(table: pa.Table, detector: str = "auto", features: Sequence[str] = (), label: str | None = None) -> Scan:
@@ -64,6 +70,7 @@ def scan_table(table: pa.Table, detector: str = "auto", features: Sequence[str] 
     if label is not None and label not in table.column_names:
         raise OddlotError(f"There is no label column {label!r}. The columns are {', '.join(table.column_names)}.")
     label = label or guess_label(table.drop_columns([name for name in features if name in table.column_names]))
+    stored, table = table, with_floats(table)
     batch = as_batch(_flags_as_categories(table))
     times = [name for name in table.column_names if not features and holds_times(name, table[name])]
     ignore = [*times, *filter(None, [label])]
@@ -72,7 +79,7 @@ def scan_table(table: pa.Table, detector: str = "auto", features: Sequence[str] 
         scan = _scan_with_both(chosen, _build("mahalanobis", features, ignore), batch)
     else:
         scan = _scan_by_halves(chosen, batch) if chosen.memory else _scan_with(chosen, batch)
-    return replace(scan, label=label, times=times)
+    return replace(scan, label=label, times=times, misfits=describe_misfits(stored, table, scan.features))
 
 
 def _scan_with(detector: Detector, batch: Batch) -> Scan:

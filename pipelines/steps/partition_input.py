@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from oddlot.detectors.core.batch import Batch, Memory
 from oddlot.pipelines.steps.ingest.partitioner import times_of
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.misfits import MISFITS
 from oddlot.warehouse.storage.ledger import microseconds
 from oddlot.warehouse.storage.records import Label, Partition
 from oddlot.warehouse.storage.store import BATCH_ROWS, Store
@@ -64,6 +65,7 @@ def read_part(
         col.TIME,
         col.HASH,
         col.LABEL,
+        MISFITS,
         *([col.KEY] if part.labels or part.past else []),
     ]
     tables = (_labelled(table, part) for table in store.batches(part.partition.file or "", wanted))

@@ -16,7 +16,7 @@ from oddlot.pipelines.orchestration.command_line import bring_up_to_date
 from oddlot.pipelines.runner.run import compute
 from oddlot.pipelines.runner.session import open_session
 from oddlot.pipelines.runner.stages.finish import publish
-from oddlot.pipelines.runner.stages.ingest import ingest_source
+from oddlot.pipelines.runner.stages.repair import ingest_and_repair
 
 FIRST_DAY = date(2024, 1, 1)
 SETTINGS = {
@@ -97,7 +97,7 @@ class Site:
         """The steps without Dagster around them, which is quicker. Returns what was done."""
         with self.open() as session:
             scope = first and session.view.monitor.calendar.between(first, last)
-            result = compute(session, scope, ingest_source(session, scope))
+            result = compute(session, scope, ingest_and_repair(session, scope))
             publish(session)
         return result
 

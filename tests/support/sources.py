@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from oddlot.warehouse.columns import stack
 from oddlot.warehouse.sources import Database, ReadOptions, list_source, read_source
 
 
@@ -28,7 +29,7 @@ def read_all(source, base=Path(), since=None, until=None, **settings):
     (file,) = list_source(source, base, options, since=since, until=until)
     chunks = list(read_source(file, options))
     return Read(
-        pa.concat_tables(chunk.rows for chunk in chunks) if chunks else pa.table({}),
+        stack([chunk.rows for chunk in chunks]) if chunks else pa.table({}),
         [int(line) for chunk in chunks for line in chunk.lines],
         [reject for chunk in chunks for reject in chunk.rejects],
     )

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.engine import Connection, identifier, literal, parquet_scan
+from oddlot.warehouse.misfits import MISFITS
 from oddlot.warehouse.publishing.bundles import bundled
+from oddlot.warehouse.publishing.settled_types import SettledType, select_settled, settled_types
 from oddlot.warehouse.storage.store import Store
 
 # Raise it when a release adds or changes a relation or a column, so that older snapshots are published again.
@@ -42,7 +44,7 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
     )
 
     def files(table: str, file: str, columns: str = "''", where: str = "true") -> dict[str, list[str]]:
-        query = f"SELECT {columns}, {file} FROM ledger.{table} WHERE monitor = getvariable('monitor') AND {where}"
+        query = f"SELECT {columns}, {file} FROM ledger.main.{table} WHERE monitor = getvariable('monitor') AND {where}"
         groups = defaultdict(list)
         for described, name in connection.execute(f"{query} AND {file} NOT NULL ORDER BY rowid").fetchall():
             groups[described].append(store.url(name))
@@ -51,12 +53,13 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
     raw, replaced = files("partitions", "file", "columns"), files("replaced", "file", "columns")
     one_of_each = {described: urls[:1] for described, urls in raw.items()}
     # A renamed file has the same rejects under its old name too.
-    renamed = "SELECT rejects_digest FROM ledger.sources WHERE monitor = getvariable('monitor') AND present"
+    renamed = "SELECT rejects_digest FROM ledger.main.sources WHERE monitor = getvariable('monitor') AND present"
     is_own = f"(present OR rejects_digest NOT IN ({renamed} AND rejects_digest NOT NULL))"
     # Those of a file that was forgotten whole go with its rows.
     forgotten = (
-        "SELECT source FROM ledger.forgotten WHERE monitor = getvariable('monitor') EXCEPT "
-        "SELECT source FROM ledger.fragments WHERE monitor = getvariable('monitor') AND (rows > 0 OR unreadable > 0)"
+        "SELECT source FROM ledger.main.forgotten WHERE monitor = getvariable('monitor') EXCEPT "
+        "SELECT source FROM ledger.main.fragments WHERE monitor = getvariable('monitor') "
+        "AND (rows > 0 OR unreadable > 0)"
     )
     rejects = files("sources", "rejects_file", where=f"{is_own} AND name NOT IN ({forgotten})")
     rejects[""] = [*rejects.get("", []), *files("partitions", "rejects_file").get("", [])]
@@ -64,22 +67,27 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
     scores: dict[str, list[str]] = defaultdict(list)
     for described, urls in files("results", "scores_file", "columns").items():
         scores[_stored_type(described, col.KEY)] += urls
+    in_order = (
+        "FROM ledger.main.partitions WHERE monitor = getvariable('monitor') GROUP BY columns ORDER BY min(ordinal)"
+    )
+    settled = settled_types(described for (described,) in connection.execute(f"SELECT columns {in_order}").fetchall())
+    like_raw = _rows(one_of_each, ROW, settled=settled)
     views = {
-        "raw": _rows(raw, ROW),
+        "raw": _rows(raw, ROW, settled=settled),
         "row_keys": _rows(raw, ROW | {"event_time": col.TIME}, with_theirs=False),
         # With nothing replaced, it still has the columns of `raw`.
-        "replaced": _rows(replaced, ROW) if replaced else f"FROM ({_rows(one_of_each, ROW)}) LIMIT 0",
+        "replaced": _rows(replaced, ROW, settled=settled) if replaced else f"FROM ({like_raw}) LIMIT 0",
         "rejects": _fixed(rejects, REJECTS),
         "scores": _fixed(scores, SCORES),
     }
     for name, query in views.items():
         connection.execute(f"CREATE VIEW {name} AS {query}")
-    flagged = bundled(connection, files("results", "anomalies_file", "columns", where="flagged > 0"), cache)
+    flagged = bundled(connection, store, files("results", "anomalies_file", "columns", where="flagged > 0"), cache)
     own = ROW | VERDICT | {col.SEGMENT: col.SEGMENT}
-    rows = _rows(flagged, own, ADDED_TO_ANOMALIES, raw)
+    rows = _rows(flagged, own, ADDED_TO_ANOMALIES, raw, settled=settled)
     if raw:
         # With nothing flagged, one raw file of each schema still gives `anomalies` its columns.
-        shape = _rows(one_of_each, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw)
+        shape = _rows(one_of_each, {}, [*ROW, *VERDICT, *ADDED_TO_ANOMALIES], raw, settled=settled)
         rows = f"(FROM ({shape}) LIMIT 0) UNION ALL BY NAME ({rows})"
     connection.execute(f"CREATE OR REPLACE VIEW flagged AS {rows}")
     connection.execute(TABLES.read_text())
@@ -123,23 +131,25 @@ def _rows(
     other_schemas: Iterable[str] = (),
     *,
     with_theirs: bool = True,
+    settled: Mapping[str, SettledType] | None = None,
 ) -> str:
     """Users' columns and our own. Files of one schema share a scan, so that no view has to open every file."""
     every = (name for described in [*other_schemas, *groups] for name in col.user_columns(_names(described)))
     shown = shown_names(every, [*own, *reserved])
     ours = [f"{expression} AS {name}" for name, expression in own.items()]
-    selects = []
+    selects, misfits_name = [], col.free_name("misfits", shown.values())
     for described, urls in groups.items():
         # By position, as the scan would rename columns that differ only in case.
         columns = [
             (name, kind, name if name not in shown else f"c{at}")
             for at, (name, kind, _) in enumerate(json.loads(described))
         ]
-        theirs = [
-            f"{'NULL' if kind == col.EMPTY else alias} AS {identifier(shown[name])}"
-            for name, kind, alias in columns
-            if name in shown
-        ]
+        values, misfits = select_settled(
+            [each for each in columns if each[0] in shown], settled or {}, has_misfits=MISFITS in _names(described)
+        )
+        theirs = [f"{value} AS {identifier(shown[name])}" for name, value in values.items()]
+        if misfits:
+            theirs.append(f"{misfits} AS {misfits_name}")
         aliases = ", ".join(alias for _, _, alias in columns)
         selected = [*theirs, *ours] if with_theirs else ours
         selects.append(f"SELECT {', '.join(selected)} FROM {parquet_scan(urls)} AS stored({aliases})")

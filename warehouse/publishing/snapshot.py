@@ -138,6 +138,8 @@ class Warehouse:
         with connect() as connection:
             self._files.register_with(connection)
             connection.execute(f"ATTACH {literal(str(path))} AS warehouse ({options}); USE warehouse")
+            # `memory.raw` must mean the monitor of that name.
+            connection.execute("DETACH memory")
             yield connection
 
 

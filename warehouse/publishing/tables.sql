@@ -1,4 +1,5 @@
 -- The published tables of the monitor named by the variable `monitor`. docs/tables.md describes them.
+-- The ledger's tables are named in full, as a monitor's schema may be called `ledger` too.
 
 CREATE TABLE partitions AS
 SELECT s.partition_key, s.status, s.detail, coalesce(p.rows, 0) AS row_count, nullif(p.fingerprint, '') AS fingerprint,
@@ -7,48 +8,48 @@ SELECT s.partition_key, s.status, s.detail, coalesce(p.rows, 0) AS row_count, nu
     CASE WHEN r.scores_file NOT NULL THEN r.flagged END AS anomalies,
     CASE WHEN r.scores_file NOT NULL THEN r.unscored END AS unscored,
     coalesce(p.copies, 0) AS copies, coalesce(p.sources, []) AS sources
-FROM ledger.statuses s
-LEFT JOIN ledger.partitions p USING (monitor, ordinal)
-LEFT JOIN ledger.validations v USING (monitor, ordinal)
-LEFT JOIN ledger.results r USING (monitor, ordinal)
+FROM ledger.main.statuses s
+LEFT JOIN ledger.main.partitions p USING (monitor, ordinal)
+LEFT JOIN ledger.main.validations v USING (monitor, ordinal)
+LEFT JOIN ledger.main.results r USING (monitor, ordinal)
 WHERE monitor = getvariable('monitor') ORDER BY ordinal;
 
 CREATE TABLE sources AS
 SELECT name AS file, present, rows AS row_count, rejected, error
-FROM ledger.sources WHERE monitor = getvariable('monitor') ORDER BY name;
+FROM ledger.main.sources WHERE monitor = getvariable('monitor') ORDER BY name;
 
 CREATE TABLE validations AS
-SELECT * EXCLUDE (monitor, ordinal) FROM ledger.checks WHERE monitor = getvariable('monitor');
+SELECT * EXCLUDE (monitor, ordinal) FROM ledger.main.checks WHERE monitor = getvariable('monitor');
 
 CREATE TABLE models AS
 SELECT model_id, detector, model_id IN (SELECT model_id FROM partitions WHERE model_id NOT NULL) AS is_current,
     first_partition, train_start, train_end, validate_start, validate_end, train_rows, validation_rows,
     validation_anomalies, threshold, CASE WHEN detector = 'gaussian' THEN exp(least(-threshold, 700)) END AS epsilon,
     method, note, precision, recall, f1, chance_rate, settings, columns, left_out, fit_id, file, created_at
-FROM ledger.models WHERE monitor = getvariable('monitor') ORDER BY first_partition, created_at;
+FROM ledger.main.models WHERE monitor = getvariable('monitor') ORDER BY first_partition, created_at;
 
 CREATE TABLE parameters AS
-SELECT * EXCLUDE (monitor) FROM ledger.parameters WHERE monitor = getvariable('monitor');
+SELECT * EXCLUDE (monitor) FROM ledger.main.parameters WHERE monitor = getvariable('monitor');
 
 CREATE TABLE lineage AS
 SELECT model_id, partition_key, role, fingerprint, nullif(labels, '') AS labels_fingerprint, sources
-FROM ledger.lineage WHERE monitor = getvariable('monitor');
+FROM ledger.main.lineage WHERE monitor = getvariable('monitor');
 
 CREATE TABLE labels AS
 SELECT row_key, starts_at, CASE WHEN row_key IS NULL THEN ends_at END AS ends_at, is_anomaly, note, labelled_at,
     row_key NOT NULL AND label_id NOT IN (
-        SELECT unnest(found_labels) FROM ledger.partitions WHERE monitor = getvariable('monitor')
+        SELECT unnest(found_labels) FROM ledger.main.partitions WHERE monitor = getvariable('monitor')
     ) AS row_is_gone
-FROM ledger.labels WHERE monitor = getvariable('monitor') ORDER BY starts_at, row_key;
+FROM ledger.main.labels WHERE monitor = getvariable('monitor') ORDER BY starts_at, row_key;
 
 CREATE TABLE verdict_changes AS
 SELECT * EXCLUDE (monitor, change_id) REPLACE (nullif(new_model_id, '') AS new_model_id)
-FROM ledger.verdict_changes WHERE monitor = getvariable('monitor');
+FROM ledger.main.verdict_changes WHERE monitor = getvariable('monitor');
 
 -- A large partition gives a slice once for each batch of its rows.
 CREATE TABLE score_slices AS
 SELECT partition_key, starts_at, max(peak) AS peak_score, avg(median) AS median_score, sum(labelled)::BIGINT AS labelled
-FROM ledger.score_slices JOIN ledger.results USING (monitor, ordinal)
+FROM ledger.main.score_slices JOIN ledger.main.results USING (monitor, ordinal)
 WHERE monitor = getvariable('monitor') GROUP BY partition_key, starts_at ORDER BY starts_at, partition_key;
 
 -- An episode continues the incident before it in its segment if it starts while that one is still open.
@@ -57,7 +58,7 @@ WITH marked AS (
     SELECT *, coalesce(started_at > max(open_until) OVER (
         PARTITION BY segment ORDER BY started_at ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     ), true) AS opens
-    FROM ledger.episodes WHERE monitor = getvariable('monitor')
+    FROM ledger.main.episodes WHERE monitor = getvariable('monitor')
 )
 SELECT *, left(md5(segment || epoch_us(max(started_at) FILTER (opens) OVER (PARTITION BY segment ORDER BY started_at))), 10)
     AS incident_id

@@ -20,6 +20,10 @@ def open_table(file: SourceFile, options: ReadOptions) -> RawTable:
         from oddlot.warehouse.sources.databases.tables import open_database
 
         return open_database(file, options)
+    if file.is_delta:
+        from oddlot.warehouse.sources.files.delta import read_delta
+
+        return RawTable(lambda: read_delta(file), lambda _: False)
     with open_bytes(file) as stream:
         magic = stream.read(16)
     if magic.startswith(b"PAR1") or (len(magic) < 4 and file.name.endswith(".parquet") and just_modified(file)):
@@ -38,7 +42,7 @@ def open_table(file: SourceFile, options: ReadOptions) -> RawTable:
 
 
 def _open_text(file: SourceFile, options: ReadOptions) -> RawTable:
-    blocks = partial(text_blocks, file, options.encoding or detect_encoding(file))
+    blocks = partial(text_blocks, file, options.encoding or detect_encoding(file), strict=bool(options.encoding))
     head = next(blocks(), "")
     if "\0" in head[:1000].partition("\n")[0]:
         raise OddlotError("it is not CSV, Parquet, JSON Lines or a workbook. If it is text, set read.encoding.")

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from oddlot.warehouse.errors import OddlotError
 
 CHUNK_ROWS = 262_144
+CHUNK_BYTES = 32 << 20
+# For a database, which is asked for rows before their size is known: 160 MB if each has 10 KB of text.
+TEXT_CHUNK_ROWS = 16_384
 MAX_COLUMNS = 5_000
 MAX_LINE = 4_000_000
 SETTLING_SECONDS = 60
@@ -77,6 +80,7 @@ class SourceFile:
     database: Database | None = None
     since: datetime | None = None
     until: datetime | None = None
+    is_delta: bool = False  # the location is a Delta table's folder
 
 
 @dataclass(frozen=True)

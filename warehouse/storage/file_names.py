@@ -9,9 +9,15 @@ UNFINISHED = "unfinished-"
 CHECKSUM_DIGITS = 24
 
 _PREFIX = "|".join([*(rf"{kind}--?\d+" for kind in PARTITION_KINDS), *OTHER_KINDS])
-# A `digest` of what the content follows from, or a checksum of the content.
-_IDENTITY = rf"[0-9a-f]{{16}}|[0-9a-f]{{{CHECKSUM_DIGITS}}}"
+# A checksum of the content, perhaps after a `digest` of what it follows from. Format 1 had that digest alone for rows.
+_IDENTITY = rf"[0-9a-f]{{16}}|([0-9a-f]{{16}}-)?[0-9a-f]{{{CHECKSUM_DIGITS}}}"
+_CHECKSUM = re.compile(rf"-([0-9a-f]{{{CHECKSUM_DIGITS}}})\.\w+$")
 WRITTEN_BY_ODDLOT = re.compile(rf"({_PREFIX})-({_IDENTITY})\.(parquet|json)|{UNFINISHED}[0-9a-f]{{32}}")
+
+
+def checksum_in(name: str) -> str | None:
+    found = _CHECKSUM.search(name)
+    return found[1] if found else None
 
 
 def file_name(prefix: str, identity: str, ending: str) -> str:

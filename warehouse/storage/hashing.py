@@ -11,14 +11,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.warehouse.columns import OTHER, TEXT, kind_of
+from oddlot.warehouse.decimals import LARGEST_EXACT_FLOAT, MOST_DIGITS, as_floats, loses_digits
+from oddlot.warehouse.misfits import MISFITS, misfit_texts, without_missing_words
 
 Hashes = NDArray[np.uint64]
 
 BLOCK_ROWS = 1 << 16
-LARGEST_EXACT_FLOAT = 1 << 53
 # The one spelling of each number that a float holds exactly enough to tell it from all others.
 PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$"
 PLAIN_DIGITS = 15
+WITHIN_64_BITS = r"^(-?[1-8]?\d{1,18}|9\d{18}|1[0-7]\d{18})$"
 
 
 def mix(values: Hashes) -> Hashes:
@@ -32,9 +34,11 @@ def mix(values: Hashes) -> Hashes:
 
 
 def hash_rows(table: pa.Table) -> Hashes:
+    """A misfit counts as its text would in a column of text."""
     total = np.zeros(len(table), np.uint64)
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if column.null_count == len(column):
+    misfits = [(name, pa.chunked_array([without_missing_words(text)])) for name, text in misfit_texts(table).items()]
+    for name, column in [*zip(table.column_names, table.columns, strict=True), *misfits]:
+        if name == MISFITS or column.null_count == len(column):
             continue
         salt = np.uint64(int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest()))
         words, absent = _words(column)
@@ -57,12 +61,32 @@ def _words(column: pa.ChunkedArray) -> tuple[Hashes, NDArray[np.bool_] | None]:
         return _text_words(pa.chunked_array([[str(value) for value in column.to_pylist()]])), absent
     if kind_of(column.type) == TEXT:
         return _text_words(column.fill_null("")), absent
+    if pa.types.is_decimal(column.type):
+        return _decimal_words(column), absent
     numbers = column.cast(pa.float64(), safe=False).to_numpy()
     words = numbers.view(np.uint64)
     if pa.types.is_integer(column.type) and (large := np.abs(numbers) >= LARGEST_EXACT_FLOAT).any():
         words = np.where(large, column.fill_null(0).to_numpy().astype(np.uint64), words)
     missing = np.isnan(numbers)
     return words, missing if missing.any() else None
+
+
+def _decimal_words(column: pa.ChunkedArray) -> Hashes:
+    """As an integer or a float of the same value would have them, and else from the digits."""
+    floats = as_floats(column).to_numpy()
+    words: Hashes = floats.view(np.uint64).copy()
+    long = np.flatnonzero(np.abs(floats) >= 10.0 ** (PLAIN_DIGITS - column.type.scale))
+    if len(long):
+        numerals = column.take(long).cast(pa.string())
+        numerals = pc.replace_substring_regex(numerals, r"\.0*$|(\.\d*[1-9])0+$", r"\1")
+        lossy = loses_digits(numerals, pa.array(floats[long])).to_numpy()
+        whole = pc.match_substring_regex(numerals, WITHIN_64_BITS).to_numpy()
+        whole = whole & (np.abs(floats[long]) >= LARGEST_EXACT_FLOAT)
+        if (lossy := lossy & ~whole).any():
+            words[long[lossy]] = _text_words(numerals.filter(lossy))
+        integers = numerals.filter(whole).cast(pa.decimal128(MOST_DIGITS, 0))
+        words[long[whole]] = integers.cast(pa.uint64(), safe=False).to_numpy()
+    return words
 
 
 def _text_words(column: pa.ChunkedArray) -> Hashes:

@@ -4,26 +4,29 @@ DuckDB allows one writer and no reader beside it, so every use is short and hold
 """
 
 import dataclasses
+import os
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 
 from oddlot.warehouse.engine import Connection, connect, identifier, literal
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.migrations import migrate
+from oddlot.warehouse.storage.locks import reader_lock
 from oddlot.warehouse.storage.records import Fact, Notice, Record, Reported, Retired, StoredFit, StoredSummary
 from oddlot.warehouse.storage.store import Store
 
 R = TypeVar("R", bound=Record)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+PRIVATE_FOLDER = 0o770
 # Changes to these never show in the published warehouse.
 UNPUBLISHED = (Fact, Notice, Reported, Retired, StoredFit, StoredSummary)
 
@@ -64,8 +67,13 @@ class Ledger:
         self._is_current = False
         self._engine: Connection | None = None
 
-    def locked(self) -> BaseFileLock:
-        return self._lock
+    def create_home(self) -> None:
+        """A new one is private to its owner and group. One that exists keeps the rights that it was given."""
+        self.path.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+
+    def locked(self) -> AbstractContextManager[object]:
+        self.create_home()
+        return self._lock if os.access(self.path.parent, os.W_OK) else reader_lock(Path(self._lock.lock_file))
 
     def exists(self) -> bool:
         """A lost ledger is an error: a new one would publish a warehouse without the old rows and labels."""
@@ -80,8 +88,7 @@ class Ledger:
 
     @contextmanager
     def open(self, *, write: bool = False) -> Iterator[Connection]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._lock:
+        with self.locked():
             if not (self.exists() and self._is_current):
                 migrate(self.path)
                 self._is_current = True

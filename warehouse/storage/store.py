@@ -6,7 +6,9 @@ rerun that computes the same thing takes no more space.
 
 import hashlib
 import os
+import tempfile
 import uuid
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,9 +21,9 @@ import pyarrow.parquet as pq
 
 from oddlot.warehouse.columns import LINE, PARTITION, TEXT, kind_of
 from oddlot.warehouse.engine import Connection
-from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.errors import DamagedFile, OddlotError
 from oddlot.warehouse.sources import s3_filesystem
-from oddlot.warehouse.storage.file_names import CHECKSUM_DIGITS, UNFINISHED, file_name
+from oddlot.warehouse.storage.file_names import CHECKSUM_DIGITS, UNFINISHED, checksum_in, file_name
 
 BATCH_ROWS = 1 << 18
 LOCAL = pafs.LocalFileSystem()
@@ -29,6 +31,11 @@ CHECKSUM_BLOCK_BYTES = 1 << 22
 WRITE_BUFFER_BYTES = 1 << 20
 # Wide rows get shorter row groups, as each group is later held whole.
 ROW_GROUP_VALUES = 1 << 23
+ROW_GROUP_BYTES = 64 << 20
+PRIVATE_FILE = 0o600
+
+# By path, the size and time of each file that this process has written or checked.
+_verified: dict[str, tuple[int, int]] = {}
 
 
 def flush_to_disk(path: Path | str) -> None:
@@ -54,7 +61,7 @@ class Store:
         if self.root.startswith("s3://"):
             from fsspec.implementations.arrow import ArrowFSWrapper
 
-            connection.register_filesystem(type("S3", (ArrowFSWrapper,), {"protocol": "s3"})(self._remote))
+            connection.register_filesystem(type("S3", (ArrowFSWrapper,), {"protocol": "s3"})(_OnFirstUse(self)))
 
     def url(self, name: str) -> str:
         return name if name.startswith("/") else f"{self.root}/{name}"
@@ -62,7 +69,7 @@ class Store:
     @property
     def _remote(self) -> pafs.FileSystem:
         # Never kept on the store, which is sent to workers: the filesystem holds the credentials.
-        return s3_filesystem(self.s3_endpoint)
+        return s3_filesystem(self.s3_endpoint, self.root)
 
     def _locate(self, name: str) -> tuple[pafs.FileSystem, str]:
         url = self.url(name)
@@ -72,40 +79,71 @@ class Store:
         return f"{self.scratch}/{name}" if self.scratch else name
 
     def create(self) -> None:
-        filesystem, path = self._locate(self._named(""))
         try:
-            filesystem.create_dir(path.rstrip("/"))
+            filesystem, path = self._locate(self._named(""))
+            if filesystem is LOCAL:
+                filesystem.create_dir(path)
+            else:
+                # S3 needs no folders, and Arrow's `create_dir` asks for rights to the whole bucket.
+                filesystem.get_file_info(pafs.FileSelector(path + UNFINISHED, allow_not_found=True))
         except OSError as error:
             raise OddlotError(f"The storage at {self.root} cannot be used: {error}. Nothing was lost.") from None
 
-    def _open(self, name: str) -> pq.ParquetFile:
+    def verify(self, name: str) -> None:
+        """Raises DamagedFile unless the file has the checksum in its name. A process checks each file once."""
         filesystem, path = self._locate(name)
-        return pq.ParquetFile(filesystem.open_input_file(path), pre_buffer=filesystem is not LOCAL)
+        if not (info := filesystem.get_file_info(path)).is_file:
+            raise DamagedFile(name)
+        if (expected := checksum_in(name)) and _verified.get(path) != (info.size, info.mtime_ns):
+            if self.checksum(name) != expected:
+                raise DamagedFile(name)
+            _verified[path] = info.size, info.mtime_ns
+
+    def is_intact(self, name: str) -> bool:
+        try:
+            if name.endswith(".parquet") and not checksum_in(name):
+                deque(self.batches(name), maxlen=0)
+            self.verify(name)
+        except DamagedFile:
+            return False
+        return True
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[pq.ParquetFile]:
+        self.verify(name)
+        filesystem, path = self._locate(name)
+        with filesystem.open_input_file(path) as stream:
+            try:
+                yield pq.ParquetFile(stream, pre_buffer=filesystem is not LOCAL)
+            except (OSError, pa.ArrowInvalid) as error:
+                if checksum_in(name) or "AWS Error" in str(error):
+                    raise
+                raise DamagedFile(name) from error
 
     def schema(self, name: str) -> pa.Schema:
-        return self._open(name).schema_arrow
+        with self._open(name) as file:
+            return file.schema_arrow
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        return self._open(name).read(columns, use_threads=False)
+        with self._open(name) as file:
+            return file.read(columns, use_threads=False)
 
     def batches(self, name: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Row groups in order. Columns that the file lacks are left out."""
-        file = self._open(name)
-        for group in range(file.num_row_groups):
-            yield file.read_row_group(group, columns, use_threads=False)
+        with self._open(name) as file:
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, columns, use_threads=False)
 
     def read_text(self, name: str) -> str:
+        self.verify(name)
         filesystem, path = self._locate(name)
         with filesystem.open_input_stream(path) as stream:
             return str(stream.read(), "utf-8")
 
     def write_text(self, prefix: str, text: str, name: str | None = None) -> str:
         with self._draft() as draft:
-            filesystem, path = self._locate(draft)
-            with filesystem.open_output_stream(path) as stream:
-                stream.write(text.encode())
-            checksum = hashlib.sha256(text.encode()).hexdigest()[:CHECKSUM_DIGITS]
-            return self.keep(draft, name or file_name(prefix, checksum, "json"))
+            Path(draft).write_bytes(text.encode())
+            return self.keep(draft, name or file_name(prefix, self.checksum(draft), "json"))
 
     def write(self, prefix: str, table: pa.Table) -> str:
         with self.writer() as writer:
@@ -124,27 +162,35 @@ class Store:
 
     @contextmanager
     def _draft(self) -> Iterator[str]:
-        name = self._named(UNFINISHED + uuid.uuid4().hex)
+        """A local path, also for S3: a rename there is one copy, which AWS refuses above 5 GiB."""
+        filesystem, path = self._locate(self._named(name := UNFINISHED + uuid.uuid4().hex))
+        draft = Path(path) if filesystem is LOCAL else Path(tempfile.gettempdir(), f"oddlot-{name}")
         try:
-            yield name
-        except BaseException:
+            if filesystem is not LOCAL:
+                draft.touch(PRIVATE_FILE, exist_ok=False)
+            yield str(draft)
+        finally:
             with suppress(OSError):
-                self.delete(name)
-            raise
+                draft.unlink()
 
     def keep(self, draft: str, name: str) -> str:
         name = self._named(name)
-        (filesystem, source), (_, target) = self._locate(draft), self._locate(name)
-        if isinstance(filesystem, pafs.LocalFileSystem) and not self.scratch:
-            flush_to_disk(source)
-        filesystem.move(source, target)
+        filesystem, target = self._locate(name)
+        if filesystem is LOCAL:
+            if not self.scratch:
+                flush_to_disk(draft)
+            filesystem.move(draft, target)
+        else:
+            pafs.copy_files(draft, target, LOCAL, filesystem, use_threads=False)
+        info = filesystem.get_file_info(target)
+        _verified[target] = info.size, info.mtime_ns
         return name
 
     def checksum(self, name: str) -> str:
         filesystem, path = self._locate(name)
         total = hashlib.sha256()
         with filesystem.open_input_stream(path) as stream:
-            while block := stream.read(CHECKSUM_BLOCK_BYTES):
+            while block := stream.read_buffer(CHECKSUM_BLOCK_BYTES):
                 total.update(block)
         return total.hexdigest()[:CHECKSUM_DIGITS]
 
@@ -170,27 +216,41 @@ class Store:
         filesystem.delete_file(path)
 
 
+class _OnFirstUse:
+    """A store's filesystem. Making that asks S3 for the region, and most queries need no S3 at all."""
+
+    type_name = "s3"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(s3_filesystem(self._store.s3_endpoint, self._store.root), name)
+
+
 class TableWriter:
     """Streams tables of one schema into a Parquet file with full row groups."""
 
     def __init__(self, store: Store, draft: str) -> None:
         self._store, self._draft = store, draft
         self._waiting: list[pa.Table] = []
-        self._waiting_rows = 0
+        self._waiting_rows = self._waiting_bytes = 0
         self._file: tuple[pq.ParquetWriter, pa.NativeFile] | None = None
 
     def add(self, table: pa.Table) -> None:
         self._waiting.append(table)
         self._waiting_rows += len(table)
-        if self._waiting_rows >= BATCH_ROWS // 2:
+        self._waiting_bytes += table.nbytes
+        if self._waiting_rows >= BATCH_ROWS // 2 or self._waiting_bytes >= ROW_GROUP_BYTES // 2:
             self._flush()
 
     def finish(self, prefix: str, identity: str | None = None) -> str:
-        """Name the file by `identity`, which must determine its content, or else by a checksum."""
+        """Name the file by its checksum, after any `identity`: a digest by which a caller can know it again."""
         self._flush()
         self.close()
+        checksum = self._store.checksum(self._draft)
         return self._store.keep(
-            self._draft, file_name(prefix, identity or self._store.checksum(self._draft), "parquet")
+            self._draft, file_name(prefix, f"{identity}-{checksum}" if identity else checksum, "parquet")
         )
 
     def close(self) -> None:
@@ -202,11 +262,12 @@ class TableWriter:
         if not self._waiting:
             return
         table = pa.concat_tables(self._waiting)
-        self._waiting, self._waiting_rows = [], 0
+        fitting = max(1, ROW_GROUP_BYTES * len(table) // max(1, self._waiting_bytes))
+        self._waiting, self._waiting_rows, self._waiting_bytes = [], 0, 0
         if self._file is None:
             stream = self._store.open_for_writing(self._draft)
             self._file = pq.ParquetWriter(stream, table.schema, **_encoding(table)), stream
-        self._file[0].write_table(table, row_group_size=min(BATCH_ROWS, ROW_GROUP_VALUES // table.num_columns))
+        self._file[0].write_table(table, row_group_size=min(BATCH_ROWS, ROW_GROUP_VALUES // table.num_columns, fitting))
 
 
 def _encoding(table: pa.Table) -> dict[str, object]:

@@ -6,6 +6,7 @@ import typer
 
 from oddlot.pipelines.cli.monitors import Rows, for_each_monitor
 from oddlot.pipelines.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, MonitorOption
+from oddlot.pipelines.cli.output import say
 
 if TYPE_CHECKING:
     from oddlot.pipelines.runner.session import Session
@@ -21,9 +22,12 @@ def status(
 
     def act(session: "Session") -> Rows:
         from oddlot.pipelines.inspection.preview import stretches
+        from oddlot.pipelines.inspection.skipped import skipped_files
         from oddlot.pipelines.runner.dry_run import settle_statuses
 
         settle_statuses(session)
+        if skipped := skipped_files(session.view):
+            say(f"{session.view.monitor.name}: Skipped as hidden, unfinished or not data: {', '.join(skipped)}.")
         return [dict(vars(stretch)) for stretch in stretches(session.view, merge=not each)]
 
     for_each_monitor(config, monitor, format, act, dry_run=True)

@@ -9,6 +9,7 @@ from oddlot.pipelines.planning.statuses import statuses
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.failures import describe_failure
 from oddlot.pipelines.runner.session import Session
+from oddlot.warehouse.errors import DamagedFile
 from oddlot.warehouse.storage.garbage_collection import collect_garbage, expire_replaced
 from oddlot.warehouse.storage.ledger import Changes
 from oddlot.warehouse.storage.records import Status
@@ -62,6 +63,8 @@ def _refresh_report(view: MonitorView) -> None:
         from oddlot.pipelines.report.writing import write_report
 
         write_report(view.project, at_hand=view)
+    except DamagedFile:
+        raise
     except Exception as error:
         log.warning(
             "%s: The results are published, but the report could not be refreshed: %s",

@@ -114,7 +114,7 @@ class _Cutter:
                     self._spool(rows)
 
     def _chunks(self, file: SourceFile) -> Iterator[Chunk]:
-        return read_source(file, self.partitioner.options)
+        return read_source(file, self.partitioner.options, self.partitioner.periods_of)
 
     def _annotated(self, chunk: Chunk) -> tuple[pa.Table, pa.Table]:
         """The rows to store, and as rejects those whose time is implausible."""

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from oddlot.pipelines.steps.ingest.moves import moved_rows
 from oddlot.pipelines.steps.ingest.revision import Decision, Revision, no_longer
 from oddlot.pipelines.steps.ingest.rewritten_files import forward, stands_for_a_period
-from oddlot.pipelines.steps.ingest.rows import Mask
+from oddlot.pipelines.steps.ingest.rows import AFTER_ALL, Mask
 from oddlot.pipelines.steps.ingest.windows import window
 from oddlot.warehouse import columns as col
 
@@ -23,6 +23,10 @@ def reconcile(revision: Revision) -> Decision:
         return Decision({o: ~revision.compared(o).present for o in revision.stored if o in revision.reading.rows})
     if revision.task.changes == "replace" or not revision.stored:
         return _replace(revision)
+    if revision.task.changes == "auto" and any(file.is_delta for file in revision.task.files):
+        # Its log says what was deleted. Only the loss of its oldest partitions is taken for retention.
+        has_retention = min(revision.reading.rows, default=AFTER_ALL) > min(revision.stored)
+        return _with_moves(revision, window(revision)) if has_retention else _replace(revision)
     if revision.task.changes == "window" or revision.task.is_ranged:
         return _with_moves(revision, window(revision))
     if stands_for_a_period(revision):

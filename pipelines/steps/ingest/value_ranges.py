@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.decimals import as_floats
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -14,7 +15,7 @@ def widened(ranges: Ranges, table: pa.Table, unlabelled: NDArray[np.bool_]) -> R
     for name in col.user_columns(table.column_names) if unlabelled.any() else ():
         if col.kind_of(table[name].type) != col.NUMBER:
             continue
-        values = table[name].cast(pa.float64(), safe=False).to_numpy()
+        values = as_floats(table[name]).to_numpy()
         if len(values := values[unlabelled & ~np.isnan(values)]):
             low, high = ranges.get(name, (np.inf, -np.inf))
             wider[name] = min(low, float(values.min())), max(high, float(values.max()))

@@ -17,6 +17,7 @@ from oddlot.pipelines.steps.partition_input import Kinds, PartitionInput, as_bat
 from oddlot.pipelines.steps.score.slices import score_slices
 from oddlot.pipelines.steps.score.verdict_changes import verdict_changes
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.misfits import describe_misfits
 from oddlot.warehouse.storage.records import Episode, Result
 from oddlot.warehouse.storage.store import Store
 
@@ -97,6 +98,12 @@ def _judge(
             else:
                 reasons.append(explanation.reason)
                 features.append(explanation.contributions[0].feature if explanation.contributions else None)
+    flagged_rows = np.flatnonzero(is_anomaly)
+    for row, remark in describe_misfits(table, batch.table, model.columns).items():
+        if is_anomaly[row]:
+            place = int(flagged_rows.searchsorted(row))
+            reasons[place] = f"{remark}; {reasons[place]}"
+        notes[row] = f"{remark}; {notes[row]}" if row in notes else remark
     mask = unscored if unscored.any() else None
     verdicts = {
         "partition_key": col.constant(result.partition_key, len(table)),
@@ -109,7 +116,7 @@ def _judge(
         "note": _sparse_text(notes, len(table)),
     }
     added = {col.SCORE: pa.array(scores[is_anomaly]), col.REASON: reasons, col.FEATURE: features}
-    return pa.table(verdicts), _flagged(table, np.flatnonzero(is_anomaly), added)
+    return pa.table(verdicts), _flagged(table, flagged_rows, added)
 
 
 def _flagged(table: pa.Table, rows: NDArray[np.intp], added: Mapping[str, object]) -> pa.Table:

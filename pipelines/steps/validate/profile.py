@@ -102,5 +102,5 @@ def _numbers(values: NDArray[np.float64], null_share: float, extent: tuple[float
 def profile(store: Store, partition: Partition) -> Profile:
     profiler = Profiler()
     for table in store.batches(partition.file or ""):
-        profiler.add(table, np.zeros(len(table), bool))
-    return profiler.finish(store.read(partition.sample_file or ""))
+        profiler.add(col.with_floats(table), np.zeros(len(table), bool))
+    return profiler.finish(col.with_floats(store.read(partition.sample_file or "")))

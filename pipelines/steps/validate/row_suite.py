@@ -25,7 +25,7 @@ def _check_rows(store: Store, wanted: Sequence[Expectation], partition: Partitio
     built = [_build(expectation, position) for position, expectation in enumerate(wanted)]
     columns = _columns_named(wanted) or list(col.kinds_in(partition.columns))
     checks = []
-    for result in run_suite(store.read(partition.file or "", columns), built, "BASIC"):
+    for result in run_suite(col.with_floats(store.read(partition.file or "", columns)), built, "BASIC"):
         expectation = wanted[result.expectation_config.meta["position"]]
         observed = result.result.get("observed_value", result.result.get("unexpected_count"))
         column = (expectation.model_extra or {}).get("column")

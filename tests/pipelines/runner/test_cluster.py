@@ -2,6 +2,7 @@
 
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import cloudpickle
@@ -17,6 +18,7 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import s3_filesystem
 from oddlot.warehouse.storage.store import Store
 from support.cluster import running_cluster
+from support.daemon import eventually
 from support.projects import Site, day_rows, key, with_values
 from support.seaweed import BUCKET, KEY, SECRET, VARIABLES, s3_server
 
@@ -204,6 +206,22 @@ def test_a_cluster_that_loses_its_last_worker_is_reported_and_the_next_run_resum
     site.configure()
     assert site.build().ingested.files == 0
     assert site.results() == local_results
+
+
+def test_a_cluster_that_starts_workers_only_for_waiting_tasks_is_given_them(tmp_path):
+    def scale_up():
+        with empty.client() as client:
+            eventually(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)), every=0.1)
+        empty.add_workers(1)
+
+    with (
+        running_cluster(tmp_path, workers=0) as empty,
+        ThreadPoolExecutor() as pool,
+        Workers(None, empty.address) as workers,
+    ):
+        scaling = pool.submit(scale_up)
+        assert list(workers.map(abs, [-1, -2])) == [1, 2]
+        scaling.result()
 
 
 def test_a_scheduler_that_dies_midway_is_reported(cluster, monkeypatch):

@@ -57,14 +57,13 @@ def test_a_missing_day_stalls_nothing_and_is_scored_when_it_comes(site):
 
 
 @pytest.mark.parametrize("features", [None, ["x", "y"]])
-@pytest.mark.parametrize(("y", "cause"), [(None, "is missing"), (["n/a", "high"] * 100, "holds text")])
-def test_a_lost_or_retyped_column_blocks_its_partition_alone(site, features, y, cause):
+def test_a_lost_column_blocks_its_partition_alone(site, features):
     site.configure(features=features)
-    site.land_days(10).land("007.parquet", day_rows(7, y=y))
+    site.land_days(10).land("007.parquet", day_rows(7, y=None))
     site.build()
     ((blocked, detail),) = site.rows("SELECT partition_key, detail FROM partitions WHERE status = 'blocked'")
     assert blocked == key(7)
-    assert f"'y' {cause}" in detail
+    assert "'y' is missing" in detail
     assert site.column("SELECT DISTINCT partition_key FROM scores ORDER BY 1") == [key(6), key(8), key(9)]
 
 

@@ -54,7 +54,7 @@ def test_parquet_columns_take_their_plainest_types(tmp_path):
     parquet.write_table(table, tmp_path / "a.parquet")
     read = read_all(tmp_path / "a.parquet", time="time", key=("id",), label="fraud")
     assert list(read.rows.to_pylist()[0].values()) == [
-        *(datetime(2024, 1, 1, tzinfo=UTC), "1", 19.99, 1, "a", date(2024, 1, 1), None, 1)
+        *(datetime(2024, 1, 1, tzinfo=UTC), "1", Decimal("19.99"), 1, "a", date(2024, 1, 1), None, 1)
     ]
     assert [str(kind) for kind in read.rows.schema.types] == [
         *("timestamp[us, tz=UTC]", "string", "double", "int64", "string", "date32[day]", "null", "int8")

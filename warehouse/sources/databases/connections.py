@@ -9,6 +9,7 @@ from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.sources.model import TEXT_CHUNK_ROWS
 
 Dialect = Literal["postgresql", "sqlite", "duckdb"]
 
@@ -72,7 +73,8 @@ class Address:
         if "connect_timeout=" not in url and "PGCONNECT_TIMEOUT" not in os.environ:
             url += ("&" if "?" in url else "?") + "connect_timeout=10"
         with dbapi.connect(url) as connection, connection.cursor() as cursor:
-            cursor.executescript("SET TRANSACTION READ ONLY")
+            # The driver takes all text for UTF-8, whatever the database's own encoding.
+            cursor.executescript("SET TRANSACTION READ ONLY; SET client_encoding = 'UTF8'")
             yield cursor
 
     @contextmanager
@@ -81,7 +83,7 @@ class Address:
 
         with dbapi.connect(f"{self.path.as_uri()}?mode=ro") as connection, connection.cursor() as cursor:
             cursor.execute("PRAGMA busy_timeout = 5000").fetchall()
-            cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": "65536"})
+            cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(TEXT_CHUNK_ROWS)})
             yield cursor
 
     @contextmanager

@@ -17,7 +17,15 @@ from oddlot.warehouse.engine import identifier, literal
 from oddlot.warehouse.sources.databases.connections import Address, Dialect
 from oddlot.warehouse.sources.files.header import column_names
 from oddlot.warehouse.sources.files.paths import missing_column
-from oddlot.warehouse.sources.model import CHUNK_ROWS, Chunk, Database, ReadOptions, SourceFile, numbered
+from oddlot.warehouse.sources.model import (
+    CHUNK_ROWS,
+    TEXT_CHUNK_ROWS,
+    Chunk,
+    Database,
+    ReadOptions,
+    SourceFile,
+    numbered,
+)
 from oddlot.warehouse.sources.parsing.cells import where
 from oddlot.warehouse.sources.parsing.conform import RawTable
 
@@ -70,7 +78,9 @@ def within_range(chunk: Chunk, file: SourceFile, options: ReadOptions) -> Chunk:
 
 def _batches(cursor: Any, dialect: Dialect, query: str) -> pa.RecordBatchReader:
     if dialect == "duckdb":
-        return cursor.sql(query).to_arrow_reader(CHUNK_ROWS)
+        rows = cursor.sql(query)
+        has_text = any(kind.id in ("varchar", "blob", "list", "struct", "map") for kind in rows.types)
+        return rows.to_arrow_reader(TEXT_CHUNK_ROWS if has_text else CHUNK_ROWS)
     return cursor.execute(query).fetch_record_batch()
 
 
@@ -135,9 +145,9 @@ def _value(field: pa.Field, dialect: Dialect, is_key: bool) -> str:
     if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type):
         return f"CASE WHEN isfinite({column}) THEN {column} END"
     if dialect == "postgresql":
-        name = (field.metadata or {}).get(b"ADBC:postgresql:typname")
+        name = (field.metadata or {}).get(b"POSTGRESQL:type")
         if name in (b"numeric", b"money") and not is_key:
-            return f"{column}::numeric::float8"
+            return f"{column}::numeric"  # the driver gives money as a count of cents
         if isinstance(field.type, pa.BaseExtensionType) or pa.types.is_nested(field.type):
             return f"{column}::text"
     return column

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.sources.files.header import HEAD_ROWS, find_header, without_trailing_blanks
+from oddlot.warehouse.sources.files.header import ABOVE_HEADER, FIGURE, HEAD_ROWS, find_header, without_trailing_blanks
 from oddlot.warehouse.sources.model import MAX_LINE, Chunk, ReadOptions, Reject, numbered
 
 # The header is looked for in this much of the file.
@@ -20,6 +20,8 @@ HEAD_CHARACTERS = 200_000
 # The delimiter is guessed from less, as CleverCSV is slow: whole lines up to the first limit, cut at the second.
 SNIFFED_LINES = 30
 SNIFFED_CHARACTERS, MOST_SNIFFED_CHARACTERS = 10_000, 30_000
+# Without figures to go by, a few lines of prose may have as many commas as a row by chance.
+LEAST_SWALLOWED_TEXT_ROWS = 5
 LONE_DECIMAL_COLUMN = re.compile(r"[^,;\t|\n]+(?=\n[^,]*,)(\n(-?[\d.]+(,\d+)?)?)+")
 
 
@@ -28,6 +30,7 @@ class CsvFormat:
     delimiter: str
     names: list[str]
     lines_above_data: int
+    rejects: tuple[Reject, ...] = ()
 
 
 def sniff_format(text: str, name: str, options: ReadOptions) -> CsvFormat:
@@ -37,7 +40,9 @@ def sniff_format(text: str, name: str, options: ReadOptions) -> CsvFormat:
     reader = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
     rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     header = find_header([row for row, _ in rows], options)
-    return CsvFormat(delimiter, header.names, rows[header.rows_above_data - 1][1] if header.rows_above_data else 0)
+    above = rows[header.rows_above_data - 1][1] if header.rows_above_data else 0
+    strays = tuple(Reject(rows[at][1], ABOVE_HEADER, delimiter.join(rows[at][0])) for at in header.strays)
+    return CsvFormat(delimiter, header.names, above, strays)
 
 
 def _first_lines(text: str, characters: int) -> str:
@@ -72,6 +77,8 @@ def _sniff(sample: str) -> str:
 
 def read_delimited(csv_format: CsvFormat, blocks: Iterable[str]) -> Iterator[Chunk]:
     line, pending = 1, ""
+    if csv_format.rejects:
+        yield Chunk(text_table([], csv_format.names), np.array([], np.int64), csv_format.rejects)
     for block in blocks:
         if line == 1 and csv_format.lines_above_data:
             block = "".join(block.split("\n", csv_format.lines_above_data)[csv_format.lines_above_data :])
@@ -118,7 +125,7 @@ def _read_irregular(text: str, first: int, csv_format: CsvFormat, *, final: bool
     lines = io.StringIO(text).readlines()
     width = len(csv_format.names)
     rows, numbers, rejects, pending = [], [], [], ""
-    for start, end, row in _records(lines, csv_format.delimiter):
+    for start, end, row in _records(lines, csv_format.delimiter, width):
         if row is None and end == len(lines) and not final and sum(map(len, lines[start:])) < MAX_LINE:
             pending = "".join(lines[start:])
             break
@@ -133,7 +140,7 @@ def _read_irregular(text: str, first: int, csv_format: CsvFormat, *, final: bool
     return Chunk(text_table(rows, csv_format.names), np.array(numbers, np.int64), tuple(rejects)), pending
 
 
-def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, int, list[str] | None]]:
+def _records(lines: list[str], delimiter: str, width: int) -> Iterator[tuple[int, int, list[str] | None]]:
     """Each record with its range of lines. A stray quote costs its own line (None), not those that follow."""
     start = 0
     while start < len(lines):
@@ -142,13 +149,30 @@ def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, int, list[
         reader = csv.reader(remaining, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for row in reader:
-                yield start, offset + reader.line_num, row
-                start = offset + reader.line_num
+                end = offset + reader.line_num
+                if end - start > 1 and _swallows_rows(lines[start:end], delimiter, width):
+                    yield start, start + 1, None
+                    start += 1
+                    break
+                yield start, end, row
+                start = end
         except csv.Error:
             loose = next(csv.reader([lines[start]], delimiter=delimiter, skipinitialspace=True))
             closed = lines[start].count('"') % 2 == 0 and not loose[-1].endswith("\n")
             yield start, start + 1 if closed else offset + reader.line_num, loose if closed else None
             start += 1
+
+
+def _swallows_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether a quoted value that spans these lines is two stray quotes: its lines are shaped like its own row."""
+    first, *others = (line.rstrip("\n").split(delimiter) for line in lines)
+    if len(first) < width or width < 2:
+        return False
+    figures = [at for at in range(width) if FIGURE.fullmatch(first[at].strip('" '))]
+    whole = [cells for cells in others if len(cells) == width]
+    if figures:
+        whole = [cells for cells in whole if any(FIGURE.fullmatch(cells[at].strip('" ')) for at in figures)]
+    return 2 * len(whole) > len(others) and (bool(figures) or len(whole) >= LEAST_SWALLOWED_TEXT_ROWS)
 
 
 def text_table(rows: list[list[str]], names: list[str]) -> pa.Table:

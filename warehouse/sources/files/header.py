@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from oddlot.warehouse.sources.model import ReadOptions, check_width
 
 HEAD_ROWS = 100
+MOST_NOTES_LIKE_DATA = 2
+ABOVE_HEADER = "it is above the header"
 FIGURE = re.compile(r"[-+]?[\d.,][\d.,:/ TZ+eE-]*")
 
 
@@ -15,6 +17,8 @@ FIGURE = re.compile(r"[-+]?[\d.,][\d.,:/ TZ+eE-]*")
 class Header:
     names: list[str]
     rows_above_data: int
+    # The rows above the header that look like data, and so must be accounted for.
+    strays: Sequence[int] = ()
 
 
 def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
@@ -28,10 +32,26 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     index = _naming_row(cells, options)
     if index is None:
         index = _first_full_row(cells, width)
+    index = next((earlier for earlier in range(index) if _is_same_header(cells, earlier, index)), index)
     names = cells[index]
     if _is_data(names) and not set(map(fold, names)) & set(map(fold, options.named)):
         return Header([""] * max(width, len(names)), index)
-    return Header(names + [""] * (min(width, len(rows[index])) - len(names)), index + 1)
+    return Header(names + [""] * (min(width, len(rows[index])) - len(names)), index + 1, _strays(cells, index))
+
+
+def _is_same_header(rows: list[list[str]], earlier: int, later: int) -> bool:
+    """Joined exports repeat their header, perhaps with more columns. The first one starts the table."""
+    names = set(map(fold, filter(None, rows[earlier])))
+    shared = len(names & set(map(fold, rows[later])))
+    between = rows[earlier + 1 : later]
+    has_data = any(len(row) >= len(names) and any(map(FIGURE.fullmatch, row)) for row in between)
+    return shared >= 2 and 2 * shared > len(names) and has_data
+
+
+def _strays(rows: list[list[str]], header: int) -> list[int]:
+    width = max(3, len(rows[header]) - 1)
+    found = [at for at in range(header) if len(rows[at]) >= width and any(map(FIGURE.fullmatch, rows[at]))]
+    return found if len(found) > MOST_NOTES_LIKE_DATA else []
 
 
 def _naming_row(rows: list[list[str]], options: ReadOptions) -> int | None:

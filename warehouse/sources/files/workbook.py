@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
 
@@ -10,24 +11,34 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources.files.access import just_modified, open_bytes
 from oddlot.warehouse.sources.files.delimited import text_table
-from oddlot.warehouse.sources.files.header import FIGURE, HEAD_ROWS, find_header, fold
-from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, SourceFile, check_width, numbered
+from oddlot.warehouse.sources.files.formulas import uncomputed_cell
+from oddlot.warehouse.sources.files.header import ABOVE_HEADER, FIGURE, HEAD_ROWS, find_header, fold
+from oddlot.warehouse.sources.model import Chunk, FileNotReady, ReadOptions, Reject, SourceFile, check_width, numbered
 
 BLOCK_ROWS = 50_000
 
 
 def read_workbook(file: SourceFile, options: ReadOptions) -> Iterator[Chunk]:
+    with open_bytes(file) as stream:
+        content = stream.read()
     try:
-        with open_bytes(file) as stream, CalamineWorkbook.from_filelike(io.BytesIO(stream.read())) as book:
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             sheet = _choose_sheet(book, options)
     except CalamineError as error:
         fault = FileNotReady if just_modified(file) else OddlotError
         raise fault(f"it does not open as a workbook ({error}). It may be cut short, locked or corrupt.") from error
     if sheet is None or sheet.start is None:
         return
+    if cell := uncomputed_cell(content, sheet.name):
+        raise OddlotError(
+            f"cell {cell} of sheet {sheet.name!r} holds a formula with no stored value. "
+            "Open and save the workbook in a spreadsheet program, or export values."
+        )
     check_width(sheet.width)
-    header = find_header(_head(sheet), options)
+    header = find_header(head := _head(sheet), options)
     names = header.names + [""] * (sheet.width - len(header.names))
+    if strays := tuple(Reject(sheet.start[0] + at + 1, ABOVE_HEADER, ",".join(head[at])) for at in header.strays):
+        yield replace(numbered(text_table([], names), 1), rejects=strays)
     rows, first = iter(sheet.to_python()[header.rows_above_data :]), sheet.start[0] + header.rows_above_data + 1
     while block := [list(map(_text, row)) for row in islice(rows, BLOCK_ROWS)]:
         yield numbered(text_table(block, names), first)

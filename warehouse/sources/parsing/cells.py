@@ -5,9 +5,12 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# The second group could be real words (NA is Namibia), so they count as missing only among numbers, times and labels.
+from oddlot.warehouse.misfits import MISSING_MARKS, MISSING_WORDS
+from oddlot.warehouse.zones import cast_to_text
+
+# The others could be real values (NA is Namibia), so they count as missing only among numbers, times and labels.
 ALWAYS_MISSING = ["", "n/a", "#n/a", "null", "(null)", "<null>", "\\n", "nan", "<na>", "nat"]
-MISSING = [*ALWAYS_MISSING, "na", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "?", "."]
+MISSING = [*ALWAYS_MISSING, *MISSING_MARKS, *MISSING_WORDS]
 PADDING = " \t\r\n\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
 # How many of a column's first values are tried before work is spent on all of them.
 SAMPLE_VALUES = 32
@@ -19,7 +22,7 @@ class Cells:
 
     @cached_property
     def stripped(self) -> pa.Array:
-        return pc.utf8_trim(self.values.cast(pa.string()), PADDING)
+        return pc.utf8_trim(cast_to_text(self.values), PADDING)
 
     @cached_property
     def filled(self) -> pa.Array:

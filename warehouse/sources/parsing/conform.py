@@ -1,4 +1,4 @@
-"""Raw chunks of any source become chunks of one clean schema; rows that do not fit it become rejects."""
+"""Raw chunks of any source become typed chunks. Only a row without a readable time, key or label is rejected."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddlot.warehouse.misfits import with_misfits
 from oddlot.warehouse.sources.model import Chunk, ReadOptions, Reject
 from oddlot.warehouse.sources.parsing.cells import Cells
 from oddlot.warehouse.sources.parsing.columns import (
@@ -20,6 +21,8 @@ from oddlot.warehouse.sources.parsing.columns import (
     WrittenKey,
     WrittenTime,
 )
+from oddlot.warehouse.sources.parsing.periods import NO_PERIOD, Periods, PeriodsOf, alike
+from oddlot.warehouse.zones import cast_to_text
 
 # A file larger than this is read twice rather than held while its types are worked out.
 HELD_BYTES = 64_000_000
@@ -40,7 +43,7 @@ class _RawChunk:
     cells: list[Cells]
 
 
-def conform(table: RawTable, options: ReadOptions) -> Iterator[Chunk]:
+def conform(table: RawTable, options: ReadOptions, periods_of: PeriodsOf | None = None) -> Iterator[Chunk]:
     """A file whose types must be worked out is surveyed to its end first, and read again if too large to hold."""
     raw_chunks: Iterable[_RawChunk] = map(_with_cells, table.read())
     first = next(iter(raw_chunks), None)
@@ -48,11 +51,40 @@ def conform(table: RawTable, options: ReadOptions) -> Iterator[Chunk]:
         return
     columns = [_column(field, table.untyped(field.name), options) for field in first.chunk.rows.schema]
     raw_chunks = chain([first], raw_chunks)
+    time = next((place for place, column in enumerate(columns) if column.name == options.time), None)
+
+    def periods(raw: _RawChunk) -> Periods:
+        assert periods_of is not None and time is not None
+        times = columns[time].convert(raw.cells[time])
+        found = np.full(len(times), NO_PERIOD)
+        found[np.asarray(times.is_valid())] = periods_of(times.drop_null())
+        return found
+
     if any(column.surveys for column in columns):
-        raw_chunks = _survey(raw_chunks, columns) or map(_with_cells, table.read())
+        held = _survey(raw_chunks, columns)
+        mixed = {place: each for place, each in enumerate(columns) if each.is_mixed}
+        if mixed and periods_of and time is not None:
+            columns[time].settle(None)
+            for raw in held or map(_with_cells, table.read()):
+                own = periods(raw)
+                for place, column in mixed.items():
+                    column.survey_periods(raw.cells[place], own)
         _settle(columns, table.delimiter)
+        raw_chunks = held or map(_with_cells, table.read())
     for raw in raw_chunks:
-        yield _convert(raw, columns, options.time)
+        if any(column.text_periods for column in columns) and len(raw.chunk.lines):
+            yield from _convert_by_period(raw, columns, periods(raw), options.time)
+        else:
+            yield _convert(raw, columns, options.time)
+
+
+def _convert_by_period(raw: _RawChunk, columns: list[Column], periods: Periods, time: str | None) -> Iterator[Chunk]:
+    rejects = raw.chunk.rejects
+    for rows, as_text in alike(periods, [column.text_periods for column in columns]):
+        own = [each.as_text() if text else each for each, text in zip(columns, as_text, strict=True)]
+        part = Chunk(raw.chunk.rows.take(rows), raw.chunk.lines[rows], rejects)
+        yield _convert(raw if len(rows) == len(periods) else _with_cells(part), own, time)
+        rejects = ()
 
 
 def _with_cells(chunk: Chunk) -> _RawChunk:
@@ -100,11 +132,14 @@ def _settle(columns: list[Column], delimiter: str) -> None:
 
 
 def _convert(raw: _RawChunk, columns: list[Column], time: str | None) -> Chunk:
-    arrays, reasons = [], dict[int, str]()
+    arrays, reasons, misfits = [], dict[int, str](), {}
     for column, cells in zip(columns, raw.cells, strict=True):
         arrays.append(column.convert(cells))
         reasons = _reject_reasons(column, cells, arrays[-1]) | reasons
-    chunk = replace(raw.chunk, rows=pa.Table.from_arrays(arrays, [column.name for column in columns]))
+        if not column.required and (texts := column.misfits(cells, arrays[-1])) is not None:
+            misfits[column.name] = texts
+    rows = pa.Table.from_arrays(arrays, [column.name for column in columns])
+    chunk = replace(raw.chunk, rows=with_misfits(rows, misfits))
     return _reject(chunk, raw.chunk.rows, reasons, time) if reasons else chunk
 
 
@@ -138,5 +173,5 @@ def _reject(chunk: Chunk, raw: pa.Table, reasons: dict[int, str], time: str | No
 
 def _as_text(values: pa.ChunkedArray) -> list[str]:
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-        values = values.cast(pa.string())  # Python's dates end at the year 9999
+        values = cast_to_text(values)  # Python's dates end at the year 9999
     return ["" if value is None else str(value) for value in values.to_pylist()]

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddlot.warehouse.decimals import loses_digits
 from oddlot.warehouse.sources.parsing.cells import Cells, count, first_value, where
 
 SPACES = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = r"\s*(?:[$€£¥₹]|USD|EUR|GBP|CHF)\s*"
 EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+CODE = r"^(0\d+|[-+]?(9\d{18}|\d{20,}))$"
+# A float holds any number of 15 digits, and is itself written with at most 17.
+SURE_DIGITS, FLOAT_DIGITS = 15, 17
+LARGEST_WITH_CENTS = 1e13
 # How many values that are no numbers a numeric column may hold: a count, or else a share of its values.
 TOLERATED_FAULTS = 3
 TOLERATED_AMONG_FRACTIONS = 0.25
@@ -62,7 +67,7 @@ class NumberSurvey:
         self.point_only += numbers.true_count - comma.true_count
         self.comma_only += numbers.true_count - point.true_count
         self.either = self.either or first_value(text.filter(pc.match_substring_regex(text, EITHER_MARK)))
-        self.codes |= pc.match_substring_regex(text, r"^(0\d+|[-+]?(9\d{18}|\d{20,}))$").true_count > 0
+        self.codes |= pc.match_substring_regex(text, CODE).true_count > 0
         self.fractions |= pc.match_substring_regex(text.filter(numbers), r"[eEiI]").true_count > 0
         self.fractions |= pc.ends_with(filled, "%").true_count > 0
 
@@ -75,14 +80,43 @@ class NumberSurvey:
 
     @property
     def is_numeric(self) -> bool:
-        """Whether values that are no numbers are faults among numbers, rather than a sign of text.
-
-        Whole numbers get little leeway, as codes are often digits with a letter here and there.
-        """
         measured = self.fractions or self.mark is not None
-        faults = self.filled - self.numbers
-        leeway = max(TOLERATED_FAULTS, self.filled * (TOLERATED_AMONG_FRACTIONS if measured else TOLERATED_AMONG_WHOLE))
-        return faults < self.numbers and faults <= leeway and (measured or not self.codes)
+        return is_mostly_typed(self.filled, self.numbers, measured=measured, codes=self.codes)
+
+
+def is_mostly_typed(filled: int, fitting: int, *, measured: bool = False, codes: bool = False) -> bool:
+    """Whether the values that do not fit a type are faults among those that do, rather than a sign of text.
+
+    Only fractions get much leeway, as codes are often digits with a letter here and there.
+    """
+    faults = filled - fitting
+    leeway = max(TOLERATED_FAULTS, filled * (TOLERATED_AMONG_FRACTIONS if measured else TOLERATED_AMONG_WHOLE))
+    return faults < fitting and faults <= leeway and (measured or not codes)
+
+
+def number_flags(filled: pa.Array) -> list[pa.Array]:
+    """Which cells are numbers, have a fraction, and look like codes."""
+    text = _bare(filled)
+    point, comma = (pc.match_substring_regex(text, pattern) for pattern in PATTERNS.values())
+    numbers = pc.or_(point, comma)
+    scaled = pc.or_(pc.match_substring_regex(text, r"[eEiI]"), pc.ends_with(filled, "%"))
+    return [numbers, pc.or_(pc.xor(point, comma), pc.and_(numbers, scaled)), pc.match_substring_regex(text, CODE)]
+
+
+def overlong_numerals(cells: Cells, floats: pa.Array) -> pa.Array | None:
+    """The text of each cell that has more digits than its float, or None if no cell can.
+
+    Programs write a float with up to 17 digits or with an exponent, so those are taken to be floats at the source.
+    """
+    if (pc.max(pc.binary_length(cells.values)).as_py() or 0) <= SURE_DIGITS:
+        return None
+    long = pc.greater(pc.binary_length(pc.ascii_trim(cells.values, "-0.")), FLOAT_DIGITS + len("."))
+    doubtful = pc.or_(long, pc.greater(pc.abs(floats), LARGEST_WITH_CENTS))
+    if not doubtful.true_count:
+        return None
+    text = where(doubtful, cells.values)
+    text = where(pc.invert(pc.match_substring_regex(text, r"\d[eE]")), text)
+    return where(loses_digits(text, floats), text)
 
 
 def parse_numbers(cells: Cells, mark: str, target: pa.DataType) -> pa.Array:
@@ -90,7 +124,7 @@ def parse_numbers(cells: Cells, mark: str, target: pa.DataType) -> pa.Array:
     plain = cells.plain_numbers
     if plain is not None and (pa.types.is_integer(plain.type) or (mark == "." and plain.type == target)):
         return plain.cast(target, safe=False)
-    if mark == "," and cells.comma_numbers is not None:
+    if mark == "," and target == pa.float64() and cells.comma_numbers is not None:
         return cells.comma_numbers
     text = _bare(cells.filled)
     text = where(pc.match_substring_regex(text, PATTERNS[mark]), text)

@@ -3,24 +3,43 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddlot.warehouse.decimals import MOST_DIGITS, as_decimals, as_floats
 from oddlot.warehouse.sources.parsing.dates import NAIVE
 from oddlot.warehouse.sources.parsing.times import ABSOLUTE
 
 
+def is_exact(kind: pa.DataType) -> bool:
+    """A decimal, or PostgreSQL's `numeric`, which its driver gives as text."""
+    return pa.types.is_decimal(kind) or (isinstance(kind, pa.OpaqueType) and kind.type_name == "numeric")
+
+
+def as_numerals(values: pa.Array) -> pa.Array:
+    return values.storage if isinstance(values.type, pa.OpaqueType) else values.cast(pa.string())
+
+
+def _exact(values: pa.Array) -> pa.Array:
+    kind = values.type
+    if pa.types.is_decimal(kind) and kind.precision <= MOST_DIGITS and 0 <= kind.scale <= kind.precision:
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
+    numerals = as_numerals(values)
+    decimals = as_decimals(numerals) if isinstance(kind, pa.OpaqueType) else None
+    return as_floats(numerals) if decimals is None else decimals
+
+
 def plainest(values: pa.Array) -> pa.Array:
     kind, types = values.type, pa.types
-    if kind in (pa.float64(), pa.int64(), pa.string()):
+    if kind in (pa.float64(), pa.int64(), pa.uint64(), pa.string()):
         return values
     if types.is_dictionary(kind):
         return plainest(values.dictionary_decode())
     if kind == pa.uuid():
         return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+    if is_exact(kind):
+        return _exact(values)
     if isinstance(kind, pa.BaseExtensionType):
         return plainest(values.storage)
-    if types.is_floating(kind) or kind == pa.uint64():
+    if types.is_floating(kind):
         return values.cast(pa.float64(), safe=False)
-    if types.is_decimal(kind):
-        return values.cast(pa.string()).cast(pa.float64())  # the direct cast does not round to the nearest
     if types.is_integer(kind):
         return values.cast(pa.int64())
     if types.is_timestamp(kind):

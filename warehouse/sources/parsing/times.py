@@ -19,6 +19,7 @@ from oddlot.warehouse.sources.parsing.dates import (
     parse_format,
 )
 from oddlot.warehouse.sources.parsing.written_dates import MONTHS, read_written
+from oddlot.warehouse.zones import from_wall_clock
 
 ABSOLUTE = pa.timestamp("us", "UTC")
 ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y/%m/%d"}
@@ -96,7 +97,7 @@ class TimeSurvey:
             return times.values
         if times.absolute.sum() == count(times.values):
             return times.values.cast(ABSOLUTE)
-        local = pc.assume_timezone(times.values, timezone, ambiguous="earliest", nonexistent="latest")
+        local = from_wall_clock(times.values, timezone)
         return pc.if_else(times.absolute, times.values.cast(ABSOLUTE), local.cast(ABSOLUTE))
 
 

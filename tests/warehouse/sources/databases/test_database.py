@@ -2,11 +2,13 @@ import sqlite3
 import traceback
 from contextlib import closing
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
 
 from oddlot.warehouse.engine import connect
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.misfits import MISFITS
 from oddlot.warehouse.sources import Database, ReadOptions, list_source
 from oddlot.warehouse.sources.databases.checksums import checksums
 from support.postgres import PASSWORD, postgres_server
@@ -53,7 +55,8 @@ def database(request, tmp_path):
 
 def test_a_table_reads_alike_from_every_database(database, tmp_path):
     read = read_all(Database(database[0], "Pay ments"), tmp_path, time="at", key=("id",))
-    assert read.rows.to_pylist()[1] == {"at": datetime(2024, 1, 2), "id": 2, 'a"b;': 19.99, "note": "né"}
+    row = read.rows.to_pylist()[1]
+    assert (str(row.pop('a"b;')), row) == ("19.99", {"at": datetime(2024, 1, 2), "id": 2, "note": "né"})
     assert (read['a"b;'], read["note"][0]) == ([1.25, 19.99, None, 7], None)
     assert [reject.reason for reject in read.rejects] == ["at is empty"]
 
@@ -146,3 +149,25 @@ def test_a_password_shows_nowhere(server, monkeypatch, password, ending):
     with pytest.raises(OddlotError) as caught:
         read_all(source)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value)) + repr(source)
+
+
+@pytest.mark.parametrize("key", [(), ("id",)])
+def test_wide_ids_are_exact_from_every_database(database, tmp_path, key):
+    url, execute = database
+    execute("DROP TABLE IF EXISTS w; CREATE TABLE w (id NUMERIC(20, 0)); INSERT INTO w VALUES (1800000000000000001)")
+    assert [int(each) for each in read_all(Database(url, "w"), tmp_path, key=key)["id"]] == [1800000000000000001]
+
+
+@pytest.mark.server
+def test_money_and_numerics_of_any_length_keep_their_value(server):
+    query = f"SELECT 1.5::money AS price, 'NaN'::numeric AS nothing, 0.{'3' * 40} AS third"
+    read = read_all(Database(server.url(), query=query))
+    assert (read["price"], read["nothing"], read["third"]) == ([Decimal("1.5")], [None], [1 / 3])
+    assert dict(read[MISFITS][0])["third"] == f"0.{'3' * 40}"
+
+
+@pytest.mark.server
+def test_a_latin_1_database_is_read(server):
+    server.execute("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    url = server.url().replace("/postgres", "/latin")
+    assert read_all(Database(url, query="SELECT 'Z' || chr(252) || 'rich' AS \"né\""))["né"] == ["Zürich"]

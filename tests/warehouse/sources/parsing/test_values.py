@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.misfits import MISFITS
 from support.sources import read_text
 
 
@@ -39,16 +40,28 @@ def test_values_read_as_people_mean_them(tmp_path, values, expected):
     assert (read["v"], read.rejects) == (expected, [])
 
 
-def test_one_bad_number_among_thousands_is_a_reject_with_its_line(tmp_path):
-    read = column(tmp_path, [*(n / 4 for n in range(5000)), "11.0.1", 3])
-    assert (read.rows.num_rows, read.rejected_lines) == (5001, [5002])
-    assert read.rejects[0].reason == "v: '11.0.1' is not a number"
+def test_one_bad_number_among_thousands_is_null_and_keeps_its_text(tmp_path):
+    read = column(tmp_path, [*(n / 4 for n in range(5000)), "11.0.1", "unknown", "NA", 3])
+    assert (read["v"][-4:], read.rejects) == ([None, None, None, 3], [])
+    assert read[MISFITS][-4:] == [[("v", "11.0.1")], [("v", "unknown")], None, None]
+
+
+@pytest.mark.parametrize(("good", "bad"), [("yes", "maybe"), ("13/01/2024", "31/02/2024"), ("7", "x"), ("", "NA")])
+def test_a_cell_of_any_type_keeps_its_text(tmp_path, good, bad):
+    read = column(tmp_path, [*[good] * 20, bad])
+    assert (read["v"][-1], read[MISFITS][-2:]) == (None, [None, [("v", bad)]])
+
+
+def test_digits_that_a_float_cannot_hold_are_kept(tmp_path):
+    long = ["12345678901234567.89", "1.123456789012345678"]
+    read = column(tmp_path, [*long, 0.1 + 0.2, "1.500000000000000000000", "1.000000000000000056e-01"])
+    assert read[MISFITS] == [*([("v", text)] for text in long), None, None, None]
 
 
 def test_codes_that_are_mostly_digits_stay_text_unless_the_config_says_otherwise(tmp_path):
     values = [*range(95), *["C12"] * 5]
     assert column(tmp_path, values)["v"][0] == "0"
-    assert len(column(tmp_path, values, types={"v": "number"}).rejects) == 5
+    assert column(tmp_path, values, types={"v": "number"})["v"].count(None) == 5
     assert column(tmp_path, [1, 2], types={"v": "text"})["v"] == ["1", "2"]
 
 
