@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from oddlot.pipelines.runner.run import run_monitor
+from oddlot.warehouse.engine import connect
 from support.projects import Site, day_rows, key, with_values
 
 KINDS = ["raw", "sample", "model", "summary", "scores", "anomalies"]
@@ -93,3 +94,15 @@ def test_mending_the_newest_day_of_a_file_that_moves_on_keeps_the_earlier_one(tm
     stored(site, "raw-*")[-1].unlink()
     site.build()
     assert site.value("SELECT count(*) FROM raw") == 400
+
+
+def test_an_old_day_is_read_again_from_its_database(tmp_path):
+    site = Site(tmp_path, source={"database": "duckdb:///shop.db", "table": "t"}, lookback="1d", train=20)
+    with connect(tmp_path / "shop.db") as shop:
+        shop.execute(
+            "CREATE TABLE t AS SELECT range AS id, TIMESTAMP '2024-01-01' + to_hours(id) AS ts FROM range(120)"
+        )
+    site.build()
+    stored(site, "raw-*")[0].unlink()
+    site.build()
+    assert site.value("SELECT count(DISTINCT id) FROM raw") == 120

@@ -18,6 +18,7 @@ from oddlot.pipelines.runner.results import IngestResult
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.ingest import ingest_source
 from oddlot.warehouse.errors import DamagedFile
+from oddlot.warehouse.sources import Database
 from oddlot.warehouse.storage import records
 from oddlot.warehouse.storage.garbage_collection import referenced_files
 from oddlot.warehouse.storage.ledger import Changes
@@ -86,10 +87,12 @@ def _drop(session: Session, damaged: Set[str]) -> None:
         if kind.file_fields
     }
     for kind, found in hit.items():
-        if kind not in (Source, SourceFragment):
+        if kind not in (Source, SourceFragment, records.Forgotten):
             changes.remove(kind, [record.identity for record in found])
     models = changes.removed.get(StoredModel, ())
     changes.remove(Result, [ordinal for ordinal, result in view.state.results.items() if result.model_id in models])
+    # What the user took out stays out, though it can no longer be put back.
+    changes.put(*(replace(each, file=None) for each in view.state.forgotten.values() if each.file in damaged))
     fragments = [each for each in view.state.fragments.values() if each.file in damaged]
     changes.put(*(replace(each, file=None, rows=0, fingerprint="") for each in fragments))
     changes.put(*_sources_to_read(session, fragments, damaged))
@@ -131,7 +134,9 @@ def _read_dropped(session: Session) -> IngestResult:
     if not (dropped := _noted(session, DROPPED)):
         return IngestResult()
     ordinals = [fragment.ordinal for fragment in dropped]
-    ingested = ingest_source(session, range(min(ordinals), max(ordinals) + 1))
+    # A database has no stamp to clear; its checksums would show nothing new.
+    force = isinstance(session.view.monitor.origin, Database)
+    ingested = ingest_source(session, range(min(ordinals), max(ordinals) + 1), force=force)
     lost = [fragment for fragment in dropped if _rows_short(session, fragment)]
     session.commit(Changes().put(_note(DROPPED, []), _note(LOST, [*_noted(session, LOST), *lost])))
     if lost:

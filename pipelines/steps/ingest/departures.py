@@ -7,7 +7,7 @@ import numpy as np
 
 from oddlot.pipelines.steps.ingest.rows import Mask, Rows, found_in, has_key_in, kept_rows
 from oddlot.warehouse import columns as col
-from oddlot.warehouse.storage.hashing import Hashes, hash_rows, mix
+from oddlot.warehouse.storage.hashing import Hashes, mix
 from oddlot.warehouse.storage.records import Partition, Replaced
 from oddlot.warehouse.storage.store import Store
 
@@ -76,5 +76,5 @@ class Departures:
             hashes = rows.hashes()
         else:
             # Without a key, the stored hash of an equal row depends on how many came before it.
-            hashes = np.concatenate([hash_rows(table) for table in rows.read(sorted(like.names & rows.names))])
+            hashes = rows.hashes_of_values(like.names & rows.names)
         return mix(hashes + rows.array(col.LABEL).astype(np.uint64))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from oddlot.pipelines.steps.ingest.partitioner import times_of
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.misfits import MISFITS
 from oddlot.warehouse.storage.hashing import Hashes, distinguish, hash_rows
 from oddlot.warehouse.storage.store import Store
 
@@ -48,7 +49,11 @@ class Rows:
         """Of the whole rows, or of some of their columns."""
         if names is None or names == self.names:
             return self.array(col.HASH).astype(np.uint64, copy=False)
-        return np.concatenate([hash_rows(table) for table in self.read(sorted(names))])
+        return self.hashes_of_values(names)
+
+    def hashes_of_values(self, names: frozenset[str]) -> Hashes:
+        misfits = [MISFITS] if MISFITS in self.described else []
+        return np.concatenate([hash_rows(table) for table in self.read([*sorted(names), *misfits])])
 
 
 def key_words(versions: Sequence[Rows]) -> list[Hashes]:
