@@ -99,9 +99,7 @@ def test_mending_the_newest_day_of_a_file_that_moves_on_keeps_the_earlier_one(tm
 def test_an_old_day_is_read_again_from_its_database(tmp_path):
     site = Site(tmp_path, source={"database": "duckdb:///shop.db", "table": "t"}, lookback="1d", train=20)
     with connect(tmp_path / "shop.db") as shop:
-        shop.execute(
-            "CREATE TABLE t AS SELECT range AS id, TIMESTAMP '2024-01-01' + to_hours(id) AS ts FROM range(120)"
-        )
+        shop.execute("CREATE TABLE t AS SELECT range id, TIMESTAMP '2024-01-01' + to_hours(id) AS ts FROM range(120)")
     site.build()
     stored(site, "raw-*")[0].unlink()
     site.build()

@@ -57,7 +57,7 @@ def test_parquet_columns_take_their_plainest_types(tmp_path):
         *(datetime(2024, 1, 1, tzinfo=UTC), "1", Decimal("19.99"), 1, "a", date(2024, 1, 1), None, 1)
     ]
     assert [str(kind) for kind in read.rows.schema.types] == [
-        *("timestamp[us, tz=UTC]", "string", "double", "int64", "string", "date32[day]", "null", "int8")
+        *("timestamp[us, tz=UTC]", "string", "decimal128(4, 2)", "int64", "string", "date32[day]", "null", "int8")
     ]
     assert [(reject.line, reject.reason) for reject in read.rejects] == [(2, "time is empty")]
 

@@ -57,7 +57,7 @@ def test_a_table_reads_alike_from_every_database(database, tmp_path):
     read = read_all(Database(database[0], "Pay ments"), tmp_path, time="at", key=("id",))
     row = read.rows.to_pylist()[1]
     assert (str(row.pop('a"b;')), row) == ("19.99", {"at": datetime(2024, 1, 2), "id": 2, "note": "né"})
-    assert (read['a"b;'], read["note"][0]) == ([1.25, 19.99, None, 7], None)
+    assert ([each and float(each) for each in read['a"b;']], read["note"][0]) == ([1.25, 19.99, None, 7], None)
     assert [reject.reason for reject in read.rejects] == ["at is empty"]
 
 
