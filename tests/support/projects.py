@@ -104,7 +104,7 @@ class Site:
     def ingest(self, first=None, last=None):
         """The ingest stage alone, published. Returns its counts."""
         with self.open() as session:
-            result = ingest_source(session, first and session.view.monitor.calendar.between(first, last))
+            result = ingest_and_repair(session, first and session.view.monitor.calendar.between(first, last))
             publish(session)
         return result
 
