@@ -20,6 +20,11 @@ def log_run(view: MonitorView, result: RunResult) -> None:
     log_conditions(view)
 
 
+def log_ingest(view: MonitorView, ingested: IngestResult) -> None:
+    for remark in _remarks_on_source(view.monitor.name, ingested):
+        log.warning("%s: %s", view.monitor.name, remark)
+
+
 def log_conditions(view: MonitorView) -> None:
     """What holds of the monitor whatever the last run did."""
     for remark in _conditions(view):
@@ -28,7 +33,6 @@ def log_conditions(view: MonitorView) -> None:
 
 def _remarks_on_run(view: MonitorView, result: RunResult) -> Iterator[str]:
     name, scores = view.monitor.name, result.scores
-    yield from _remarks_on_source(name, result.ingested)
     if scores.verdict_changes:
         yield f"{scores.verdict_changes:,} earlier verdicts changed; they are in {name}.verdict_changes."
     yield from _problems(view, result)

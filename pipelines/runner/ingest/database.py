@@ -70,10 +70,10 @@ def database_news(view: MonitorView, database: Database, last_answer: str) -> tu
     A database in a file is not opened unless it was written since the last run and the last look: a reader locks
     DuckDB's writers out.
     """
-    if not _was_read_whole(view):
-        return _identity(view), ""
-    first, stop = _usual_range(view, None)
     written, known = file_stamp(database, view.project.base), _known(view)
+    if not _was_read_whole(view):
+        return digest(_identity(view), written), ""
+    first, stop = _usual_range(view, None)
     if written == view.state.fact("database_file"):
         return "" if view.state.fact("database_read_until") == str(stop) else str(stop), ""
     question = digest(written, first, stop, view.state.fact("database_checksums"))

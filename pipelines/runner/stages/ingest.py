@@ -11,6 +11,7 @@ from oddlot.pipelines.runner.ingest.reading import stored_columns
 from oddlot.pipelines.runner.ingest.recut import recut_if_layout_changed
 from oddlot.pipelines.runner.results import IngestResult
 from oddlot.pipelines.runner.session import Session
+from oddlot.pipelines.runner.summary import log_ingest
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import Database
 
@@ -28,10 +29,14 @@ def ingest_source(session: Session, scope: range | None = None, *, force: bool =
     else:
         result += read_files(session, scope, force=force)
     result += assemble_partitions(session)
-    _refuse_unknown_columns(session.view)
     # A file that went long ago was mentioned then, unless it is only now that another has come.
     is_news = {name for name in result.gone_and_overlapped if result.changed or before[name].present}
-    return replace(result, gone_and_overlapped=frozenset(is_news))
+    result = replace(result, gone_and_overlapped=frozenset(is_news))
+    # Said at once, as no later run says it again if a later stage of this one fails.
+    if not session.view.project.scratch:
+        log_ingest(session.view, result)
+    _refuse_unknown_columns(session.view)
+    return result
 
 
 def _refuse_unknown_columns(view: MonitorView) -> None:

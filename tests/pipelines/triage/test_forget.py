@@ -25,7 +25,7 @@ def test_a_run_suggests_forgetting_a_deleted_bad_file_and_that_mends_it(tmp_path
     bad.write_text(bad.read_text() + "7,never,1,1\n")
     site.build()
     bad.unlink()
-    site.land_days([7]).run()
+    site.land_days([7]).ingest()
     assert "oddlot forget --monitor m landing/bad.csv" in caplog.text
     assert site.ingest().gone_and_overlapped == frozenset()
     command(site, "landing/bad.csv")

@@ -99,6 +99,17 @@ def test_an_edited_query_or_table_name_is_the_same_source(shop):
     assert (shop.ids(), shop.site.value("SELECT count(*) FROM sources")) == (kept, 1)
 
 
+def test_versions_that_format_1_stored_side_by_side_become_one(tmp_path, monkeypatch):
+    shop = Shop(tmp_path, "sqlite", key=None)
+    with monkeypatch.context() as patch:
+        patch.setattr(stage, "_other_versions", lambda view, name: [])
+        shop.read(query="SELECT id, ts, x + 1 AS x FROM t")
+        shop.site.ingest()
+    assert len(shop.ids()) == 2 * 288
+    shop.site.ingest()
+    assert shop.site.rows("SELECT id, x FROM raw ORDER BY id") == [(n, n + 1) for n in range(288)]
+
+
 def test_a_stray_time_does_not_turn_a_purge_into_a_deletion(keyed):
     keyed.execute("INSERT INTO t VALUES (-1, '1970-01-01', 0)")
     keyed.read(query="FROM t")
