@@ -1,1 +1,5 @@
-"""Config, steps, Dagster assets, validation, the command line and the report."""
+"""Config, steps, the runner, Dagster assets, the command line and the report."""
+
+import logging
+
+logging.getLogger("oddlot").addHandler(logging.NullHandler())

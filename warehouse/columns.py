@@ -22,6 +22,7 @@ SCORE = PREFIX + "score"
 REASON = PREFIX + "reason"
 FEATURE = PREFIX + "feature"
 SEGMENT = PREFIX + "segment"
+ODD_COLUMNS = PREFIX + "odd_columns"
 
 UTC_TIME = pa.timestamp("us", "UTC")
 NUMBER, TEXT, BOOLEAN, EMPTY, OTHER = "number", "text", "boolean", "empty", "other"

@@ -33,7 +33,7 @@ from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, Valid
 PREPARATION_ROWS = 8192  # bounds the cost of choosing features and of sample-based fits, however large the table
 # Raise this when a change to code that several kinds use (core, features, stats, thresholds, or one kind
 # that another builds on) gives the same rows other scores or thresholds. It makes every kind's results stale.
-SHARED_ALGORITHM = 1
+SHARED_ALGORITHM = 2
 
 
 @dataclass(frozen=True, kw_only=True)

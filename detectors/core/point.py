@@ -86,7 +86,8 @@ class PointDetector(Detector):
         usable = sample.labels != ANOMALOUS
         if not usable.any():
             raise DetectorError("There are no training rows that are not labelled anomalous.")
-        chosen = choose_columns(sample.table, self.features, {*self.ignore, *self.segment, self.time or ""})
+        ignored = {*self.ignore, *self.segment, self.time or ""}
+        chosen = choose_columns(sample.table, self.features, ignored, time=self.time, timezone=self.timezone)
         fenced = self.trim and bool((sample.labels == UNKNOWN).any())
         reads = fenced or self.transform != "none"
         values = (

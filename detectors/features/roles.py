@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.core.packed import column_names, is_packed
-from oddlot.detectors.core.reading import numbers, texts
+from oddlot.detectors.core.reading import column, numbers, texts
 from oddlot.detectors.errors import DetectorError, SettingError, suggestion
+from oddlot.detectors.metrics.calendar import calendar_echo
 
 MAX_CATEGORIES = 1000  # with more, each value has too few rows in the sample for its frequency to mean much
 _MIN_CONSECUTIVE = 20  # pairs of consecutive whole numbers, with no repeat, that mark a serial number
+_ECHO_PROBE_ROWS = 32
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(key|index|rowid|unnamed: \d+)$)|[a-z](Id|ID)$")
 
 
@@ -22,6 +24,7 @@ class Unusable(Enum):
 
     EMPTY = "empty in the training rows"
     TIME = "a date or time"
+    CALENDAR = "an echo of the calendar"
     OTHER_TYPE = "of type {type}"
     IDENTIFIER = "an identifier"
     SERIAL_NUMBER = "a serial number"
@@ -35,8 +38,15 @@ class Columns:
     left_out: Mapping[str, str]
 
 
-def choose_columns(table: pa.Table, features: Sequence[str] | None, ignore: Collection[str]) -> Columns:
-    """The named features, or else every column that is neither an identifier, free text nor empty."""
+def choose_columns(
+    table: pa.Table,
+    features: Sequence[str] | None,
+    ignore: Collection[str],
+    *,
+    time: str | None = None,
+    timezone: str = "UTC",
+) -> Columns:
+    """The named features, or else every column that is not an identifier, free text, empty or an echo of `time`."""
     if is_packed(table):
         return Columns(column_names(table), (), {})
     if features is None:
@@ -44,6 +54,10 @@ def choose_columns(table: pa.Table, features: Sequence[str] | None, ignore: Coll
         unusable = {name: why for name in names if (why := _why_unusable(table, name))}
         if len(unusable) == len(names):  # a lone run of whole numbers is the data, not its key
             unusable = {name: why for name, why in unusable.items() if why is not Unusable.SERIAL_NUMBER}
+        usable = [name for name in names if name not in unusable]
+        echoes = _calendar_echoes(table, usable, time, timezone) if time else []
+        if len(echoes) < len(usable):  # a lone column with one value a day is the data
+            unusable |= dict.fromkeys(echoes, Unusable.CALENDAR)
         left_out = {name: why.value.format(type=table[name].type) for name, why in unusable.items()}
     else:
         names, left_out = list(dict.fromkeys(features)), {}
@@ -54,6 +68,21 @@ def choose_columns(table: pa.Table, features: Sequence[str] | None, ignore: Coll
         raise DetectorError(f"No column is usable as a feature{': ' if reasons else ''}{reasons}.")
     numeric = tuple(name for name, kind in kinds.items() if _is_number(kind))
     return Columns(numeric, tuple(name for name, kind in kinds.items() if not _is_number(kind)), left_out)
+
+
+def _calendar_echoes(table: pa.Table, names: Sequence[str], time: str, timezone: str) -> list[str]:
+    moments = column(table, time)
+    if not pa.types.is_timestamp(moments.type) or moments.null_count:
+        return []
+    times = moments.cast(pa.timestamp("us", moments.type.tz), safe=False).cast(pa.int64()).to_numpy()
+    # A measurement shows itself in its first few rows, which spares it the full test.
+    head = table.slice(0, _ECHO_PROBE_ROWS)
+    few = [name for name in names if not pa.types.is_floating(head[name].type) or _are_whole(numbers(head, [name]))]
+    return [name for name in few if calendar_echo(table[name], times, timezone if moments.type.tz else "UTC")]
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool(np.array_equal(values, np.round(values), equal_nan=True))
 
 
 def _check_named(table: pa.Table, names: Sequence[str]) -> None:

@@ -63,6 +63,8 @@ def _plain(monitor: str, events: Sequence[Event]) -> dict[str, Any]:
 
 
 def _slack(monitor: str, events: Sequence[Event]) -> dict[str, Any]:
+    # Each failed validation is also an incident.
+    events = [event for event in events if event["type"] == "incident"]
     lines = [f"oddlot: {len(events)} new in {monitor}", *map(_line, events[:SLACK_LINES])]
     if len(events) > SLACK_LINES:
         lines.append(f"and {len(events) - SLACK_LINES} more")
@@ -76,8 +78,6 @@ def _slack(monitor: str, events: Sequence[Event]) -> dict[str, Any]:
 
 
 def _line(event: Event) -> str:
-    if event["type"] == "validation":
-        return f"• {event['partition_key']} failed validation ({event['outcome']}): {event['reason']}"
     where = f" in {event['segment']}" if event["segment"] else ""
-    extent = f"{event['row_count']:,} rows from {event['started_at']}"
-    return f"• incident {event['incident_id']}{where}, {extent}: {event['reason']}"
+    grade = f"{event['severity']}, {event['kind']}: " if "severity" in event else ""
+    return f"• {grade}{event['reason']} (incident {event['incident_id']}{where}, from {event['started_at']})"

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from oddlot.detectors.core.base import Detector
 from oddlot.detectors.kinds import build_detector
+from oddlot.detectors.metrics.settings import MetricSettings, Period
 from oddlot.detectors.thresholds.epsilon import Policy
 from oddlot.pipelines.config.calendar import EPOCH, Calendar, Size
 from oddlot.pipelines.config.sections import (
@@ -140,6 +141,11 @@ class Monitor(Section):
         """Columns that place or judge a row and so are never default features."""
         return (self.time, *self.key, *filter(None, [self.label]))
 
+    @cached_property
+    def group_columns(self) -> tuple[str, ...]:
+        """The columns that say whose row it is: its segment, or its entity."""
+        return tuple(dict.fromkeys([*self.segment, *self.detector.memory.entity]))
+
     @property
     def named_columns(self) -> dict[str, tuple[str, ...]]:
         """By the setting that names them."""
@@ -168,6 +174,14 @@ class Monitor(Section):
             time=TIME,
             timezone=self.timezone,
         )
+
+    @cached_property
+    def metric_settings(self) -> MetricSettings:
+        ignored = (self.label,) if self.label else ()
+        return MetricSettings(self.partition, self.timezone, self.time, self.key, ignored, self.segment, self.tolerance)
+
+    def period(self, ordinal: int) -> Period:
+        return Period(ordinal, self.calendar.start(ordinal), self.calendar.start(ordinal + 1))
 
     @cached_property
     def policy(self) -> Policy:
@@ -210,8 +224,12 @@ class Monitor(Section):
         return digest(self.settings_of("time", "key", "label", "partition", "timezone"))
 
     @cached_property
+    def profile_digest(self) -> str:
+        return digest(self.layout_digest, self.settings_of("features", "segment"), self.read_options.columns)
+
+    @cached_property
     def validation_digest(self) -> str:
-        return digest(self.settings_of("features", "tolerance", "expectations"), self.read_options.columns)
+        return digest(self.settings_of("tolerance", "expectations"))
 
     @cached_property
     def model_settings(self) -> dict[str, Any]:

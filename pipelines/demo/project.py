@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from oddlot.pipelines.config.project import Project
-from oddlot.pipelines.demo.payments import DAYS, INCIDENTS, first_day, payments_of
+from oddlot.pipelines.demo.faults import FAULTS
+from oddlot.pipelines.demo.payments import DAYS, first_day, payments_of, sound_payments
+from oddlot.pipelines.planning.view import MonitorView
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.queries.rows import flagged_reasons
+from oddlot.warehouse.queries.rows import flagged_keys
 
 HEADING = "# The oddlot demo. Its data is generated: no real payment is in it."
 CONFIG = """{heading}
@@ -25,11 +26,14 @@ monitors:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Outcome:
+    """`flagged` counts the planted rows that are anomalies. `kind` and `reason` are the incident's."""
+
     planted: str
     day: str
     rows: int
     flagged: int
+    kind: str
     reason: str
 
 
@@ -49,14 +53,20 @@ def write_demo(folder: Path, today: date) -> date:
     return today
 
 
-def findings(project: Project, today: date) -> list[Finding]:
-    with project.connect() as connection:
-        unexplained = flagged_reasons(connection, "payments")
-    found = []
-    for incident in INCIDENTS:
-        keys = payments_of(incident.day, today)["payment_id"][incident.rows].to_pylist()
-        reasons = [unexplained.pop(str(key)) for key in keys if str(key) in unexplained]
-        day = str(first_day(today) + timedelta(days=incident.day))
-        found.append(Finding(incident.name, day, len(keys), len(reasons), reasons[0] if reasons else "missed"))
-    others = "confirmed and unconfirmed fraud, and chance"
-    return [*found, Finding("(rows flagged elsewhere)", "", 0, len(unexplained), others)]
+def outcomes(view: MonitorView, today: date) -> list[Outcome]:
+    """A line for each planted fault, and one for all else that was found."""
+    with view.project.connect() as connection:
+        flagged = flagged_keys(connection, view.monitor.name)
+    incidents, found = list(view.state.incidents.values()), []
+    for fault in FAULTS:
+        day, columns = str(first_day(today) + timedelta(days=fault.day)), sound_payments(fault.day, today)
+        keys = set(map(str, columns["payment_id"][fault.rows(columns)]))
+        kind, reason = "", "missed"
+        if own := [incident for incident in incidents if incident.first_partition == day]:
+            largest = max(own, key=lambda incident: incident.row_count)
+            kind, reason = largest.kind, largest.reason
+            incidents.remove(largest)
+        found.append(Outcome(fault.name, day, len(keys), len(keys & flagged), kind, reason))
+        flagged -= keys
+    others = f"fraud and chance; incidents that were not planted: {len(incidents)}"
+    return [*found, Outcome("(rows flagged elsewhere)", "", 0, len(flagged), "", others)]

@@ -46,7 +46,7 @@ def propose(source: str | Database, given: ReadOptions, home: Path) -> Proposal:
     free = rows.drop_columns([name for name in options.named if name in rows.column_names])
     options = replace(options, key=given.key or guess_key(free), label=given.label or guess_label(free))
     sampled = as_batch(with_floats(sample.rows if given.columns else rows)).sample(SAMPLED_ROWS).table
-    chosen = choose_columns(sampled, given.columns or None, options.named)
+    chosen = choose_columns(sampled, given.columns or None, options.named, time=options.time)
     features = [name for name in sampled.column_names if name in (*chosen.numeric, *chosen.categorical)]
     assert options.time is not None
     history = History.of(sample, options.time, len(files))

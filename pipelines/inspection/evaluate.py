@@ -1,7 +1,7 @@
 """How well each replay of history did, against the labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,10 @@ from oddlot.warehouse.storage.records import Result
 
 @dataclass(frozen=True)
 class Figures:
-    """Unlabelled rows count as normal. Where no row is labelled anomalous, only the alert volume is known."""
+    """Unlabelled rows count as normal. Where no row is labelled anomalous, only the alert volume is known.
+
+    `noisy_share` is the share of partitions in which an incident opens and no row is labelled anomalous.
+    """
 
     settings: str
     partitions: int
@@ -27,6 +30,8 @@ class Figures:
     recall: float | None = None
     f1: float | None = None
     average_precision: float | None = None
+    incidents: int = 0
+    noisy_share: float = 0.0
 
 
 def evaluate(replays: Mapping[str, MonitorView], scope: range | None) -> list[Figures]:
@@ -35,7 +40,14 @@ def evaluate(replays: Mapping[str, MonitorView], scope: range | None) -> list[Fi
     common = sorted(set.intersection(*map(set, results.values())))
     first = next(iter(replays.values()))
     truth = {ordinal: _anomalous_keys(first, ordinal) for ordinal in common}
-    return [_figures(replays[title], title, [own[o] for o in common], truth) for title, own in results.items()]
+    figures = [_figures(replays[title], title, [own[o] for o in common], truth) for title, own in results.items()]
+    return [_with_incidents(each, replays[each.settings], truth) for each in figures]
+
+
+def _with_incidents(figures: Figures, view: MonitorView, truth: Mapping[int, pa.ChunkedArray]) -> Figures:
+    opened = [incident.ordinals[0] for incident in view.state.incidents.values() if incident.ordinals[0] in truth]
+    noisy = {ordinal for ordinal in opened if not len(truth[ordinal])}
+    return replace(figures, incidents=len(opened), noisy_share=len(noisy) / max(len(truth), 1))
 
 
 def _scored(view: MonitorView, title: str, scope: range | None) -> dict[int, Result]:

@@ -17,9 +17,8 @@ from oddlot.pipelines.steps.fit import stored_model
 from oddlot.pipelines.steps.partition_input import UNKNOWN, apply_labels, as_batch, read_part
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.queries.incidents import Incident, incident_of, incident_peak
-from oddlot.warehouse.queries.rows import RowPlace, find_row
-from oddlot.warehouse.storage.records import StoredModel
+from oddlot.warehouse.queries.rows import RowPlace, find_row, incident_of
+from oddlot.warehouse.storage.records import Incident, StoredModel
 
 LONGEST_VALUE = 120
 VERDICTS = {True: "anomalous", False: "normal", None: "not scored"}
@@ -71,14 +70,12 @@ class FeatureLine:
     position: float | None
 
 
-def explain_key(view: MonitorView, key: str, partition_key: str | None = None) -> RowVerdict:
-    """`key` is an incident's id, which stands for its strangest row, or else a row's key."""
+def explain_row(view: MonitorView, row_key: str, partition_key: str | None = None) -> RowVerdict:
     name = view.monitor.name
     with view.project.warehouse.connect([name]) as connection:
-        peak = None if partition_key else incident_peak(connection, name, key)
-        place = find_row(connection, name, *(peak or (key, partition_key)))
-        incident = incident_of(connection, name, place.row_key, place.partition_key)
-    return replace(_explain_row(view, place), incident=incident)
+        place = find_row(connection, name, row_key, partition_key)
+        incident_id = incident_of(connection, name, place.row_key, place.partition_key)
+    return replace(_explain_row(view, place), incident=view.state.incidents.get(incident_id or ""))
 
 
 def _explain_row(view: MonitorView, place: RowPlace) -> RowVerdict:

@@ -3,8 +3,11 @@
 from oddlot.detectors.explanations.explanation import show_number
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.inspection.explain import EVIDENCE, VERDICTS, RowVerdict, incident_arguments, row_arguments
+from oddlot.pipelines.inspection.incident import IncidentDetail
+from oddlot.warehouse.storage.records import Incident
 
 Lines = list[tuple[str, str]]
+SHOWN_FINDINGS = 5
 
 
 def heading(explanation: RowVerdict, monitor: Monitor) -> Lines:
@@ -22,9 +25,7 @@ def heading(explanation: RowVerdict, monitor: Monitor) -> Lines:
         ("Why", explanation.reason),
     ]
     if incident:
-        span = " to ".join(f"{end.astimezone(zone):%Y-%m-%d %H:%M}" for end in (incident.started_at, incident.ended_at))
-        extent = f"{incident.row_count:,} flagged, {span}"
-        lines.append(("Incident", f"{incident.incident_id}: {extent}; {EVIDENCE[incident.evidence]}"))
+        lines.append(("Incident", f"{incident.incident_id}: {_extent(incident, monitor)}"))
     if explanation.explained.label is not None:
         lines.append(("Label", VERDICTS[explanation.explained.label]))
     if model:
@@ -43,3 +44,25 @@ def label_commands(explanation: RowVerdict, monitor: Monitor) -> Lines:
         for target, arguments in targets.items()
         for act, verdict in (("Confirm", "anomalous"), ("Dismiss", "normal"))
     ]
+
+
+def incident_heading(detail: IncidentDetail, monitor: Monitor) -> Lines:
+    incident = detail.incident
+    lines = [
+        ("Incident", f"{incident.incident_id}: {incident.kind}, {incident.severity} severity"),
+        ("Cause", incident.reason),
+        ("Extent", _extent(incident, monitor)),
+        ("Columns", ", ".join(incident.column_names)),
+        ("Segment", incident.segment or ""),
+    ]
+    if len(incident.ordinals) > 1:
+        lines += [(finding.partition_key, finding.reason) for finding in detail.findings[-SHOWN_FINDINGS:]]
+    return [(name, text) for name, text in lines if text]
+
+
+def _extent(incident: Incident, monitor: Monitor) -> str:
+    ends = (end.astimezone(monitor.calendar.zone) for end in (incident.started_at, incident.ended_at))
+    span = " to ".join(dict.fromkeys(f"{end:%Y-%m-%d %H:%M}" for end in ends))
+    if incident.evidence:
+        return f"{incident.row_count:,} flagged, {span}; {EVIDENCE[incident.evidence]}"
+    return f"{incident.row_count:,} rows, {span}" if incident.row_count else span

@@ -56,7 +56,9 @@ def resting_on(view: MonitorView, key: str) -> Iterator[Link]:
     partition, plan = _partition(view, key), view.plan
     yield Link("partition", partition.partition_key, None, partition.fingerprint, ", ".join(partition.sources))
     for ordinal in plan.within(None):
-        if ordinal in view.state.validations and partition.ordinal in plan.trailing(ordinal):
+        if ordinal in view.state.validations and partition.ordinal in plan.learnable(
+            plan.metrics.before(ordinal, plan.metrics.reach)
+        ):
             yield Link("validation", plan.filled[ordinal].partition_key, detail="compared with it")
     links = view.project.ledger.fetch(view.monitor.name, Lineage)
     used = [link for link in links if link.partition_key == partition.partition_key]

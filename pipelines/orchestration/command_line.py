@@ -4,13 +4,11 @@ from importlib import import_module
 
 from oddlot.pipelines.orchestration.instance import open_run_marker
 from oddlot.pipelines.planning.versions import outstanding
-from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.results import RunResult
 from oddlot.pipelines.runner.run import run_monitor
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.repair import ingest_and_repair
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.queries.incidents import Incident, incidents_in
 
 
 def bring_up_to_date(session: Session, scope: range | None = None, *, force: bool = False) -> RunResult:
@@ -38,11 +36,3 @@ def bring_up_to_date(session: Session, scope: range | None = None, *, force: boo
         known = f"{view.monitor.calendar.key(span[0])} to {view.monitor.calendar.key(span[-1])}" if span else "none"
         raise OddlotError(f"No complete partition lies in that range; this monitor has {known}.")
     return result
-
-
-def new_incidents(view: MonitorView, result: RunResult) -> list[Incident]:
-    """The incidents in the partitions that a run scored."""
-    if not result.scores.scored:
-        return []
-    with view.project.connect() as connection:
-        return incidents_in(connection, view.monitor.name, [view.monitor.calendar.key(o) for o in result.scores.scored])

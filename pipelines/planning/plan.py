@@ -10,10 +10,12 @@ from itertools import accumulate
 
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.planning.inputs import labels_by_partition, labels_digest
+from oddlot.pipelines.planning.metrics import SHORTEST_COMPARISON, MetricPlan
 from oddlot.pipelines.planning.span import last_complete, watched_span
-from oddlot.pipelines.planning.windows import Window, floor_of, window_of
+from oddlot.pipelines.planning.windows import Window, window_of
 from oddlot.pipelines.steps import algorithms
 from oddlot.pipelines.steps.partition_input import PartitionInput
+from oddlot.pipelines.steps.spoiled import Spoiled
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Label, Partition
@@ -21,7 +23,6 @@ from oddlot.warehouse.storage.state import State
 
 # A change to any of these records needs a new plan.
 PLANNED_FROM = (Partition, Label)
-SHORTEST_COMPARISON = 7
 # Short windows make do with fewer.
 LEAST_TRAINING_ROWS = 10
 # With many entities, each one's last few rows lie further back.
@@ -58,7 +59,8 @@ class Plan:
         self._excluded = [calendar.between(each.first, each.last) for each in monitor.exclude]
         self._watched = [ordinal for ordinal in sorted(self.filled) if ordinal in self.span]
         self._learnable = [o for o in self._watched if not any(o in excluded for excluded in self._excluded)]
-        self._validation_inputs: dict[int, str] = {}
+        judged = range(self._watched[0] if self._watched else self.span.stop, self.span.stop)
+        self.metrics = MetricPlan(monitor, state.partitions, judged, self._shifts, self._excluded)
         self._score_inputs: dict[tuple[int, str], str] = {}
         self._parts: dict[int, PartitionInput] = {}
         self._windows: dict[int, Window | None] = {}
@@ -76,38 +78,47 @@ class Plan:
         return later
 
     def _note_validations(self) -> None:
-        """New validations change the plan only if they change which partitions may be learned from."""
-        outcomes = {o: outcome for o in self._watched if (outcome := self.outcome(o)) != PASSED}
-        if not self._sound or outcomes != self._failures:
-            self._failures: dict[int, str] = outcomes
-            self._sound = [ordinal for ordinal in self._learnable if ordinal not in outcomes]
-            self._sound_parts = [self.part(ordinal) for ordinal in self._sound]
-            self._models = {}
+        """New validations change the plan only if they change what may be learned from."""
+        validations = (self.state.validations.get(ordinal) for ordinal in self._learnable)
+        spoiled = {each.ordinal: each.spoiled for each in validations if each and each.spoiled}
+        if self._sound and spoiled == self._spoiled:
+            return
+        self._spoiled: dict[int, str] = spoiled
+        parts = (self._unspoiled(ordinal) for ordinal in self._learnable)
+        self._sound_parts = [part for part in parts if not part.spoiled.everything]
+        self._sound = [part.partition.ordinal for part in self._sound_parts]
+        self._models = {}
+
+    def _unspoiled(self, ordinal: int) -> PartitionInput:
+        """A partition as models learn from it."""
+        part = self.part(ordinal)
+        if ordinal not in self._spoiled:
+            return part
+        spoiled = Spoiled.load(self._spoiled[ordinal])
+        if spoiled.columns and self.monitor.detector.memory:
+            spoiled = Spoiled(everything=True)
+        return replace(part, identity=digest(part.identity, self._spoiled[ordinal]), spoiled=spoiled)
 
     def within(self, scope: range | None) -> list[int]:
         """The watched partitions that have rows."""
         return self._watched[:] if scope is None else self._watched[_slice(self._watched, scope)]
 
+    def judged(self, scope: range | None) -> range:
+        """The partitions that are validated: the watched ones, empty or not, from the first that has rows."""
+        judged = self.metrics.judged
+        return judged if scope is None else range(max(judged.start, scope.start), min(judged.stop, scope.stop))
+
+    def learnable(self, scope: range) -> list[int]:
+        """The watched partitions that have rows and are not excluded."""
+        return self._learnable[_slice(self._learnable, scope)]
+
     def with_history(self, scope: range | None) -> range | None:
         sizes = self.monitor.windows
         return scope and range(scope.start - sum(sizes) - max(sizes.train, SHORTEST_COMPARISON), scope.stop)
 
-    def trailing(self, ordinal: int) -> list[int]:
-        """The partitions that this one's distribution is compared with."""
-        reach = max(self.monitor.windows.train, SHORTEST_COMPARISON)
-        first = max(ordinal - reach, floor_of(ordinal, self.span.start, self._shifts))
-        return self._learnable[_slice(self._learnable, range(first, ordinal))]
-
-    def validation_inputs(self, ordinal: int) -> str:
-        if ordinal not in self._validation_inputs:
-            seen = "".join([self.filled[each].fingerprint for each in (*self.trailing(ordinal), ordinal)])
-            self._validation_inputs[ordinal] = f"{digest(self.monitor.validation_digest, seen)}/{algorithms.VALIDATION}"
-        return self._validation_inputs[ordinal]
-
-    def unvalidated(self, scope: range | None) -> dict[int, str]:
-        wanted = {ordinal: self.validation_inputs(ordinal) for ordinal in self.within(self.with_history(scope))}
-        stored = self.state.validations
-        return {o: inputs for o, inputs in wanted.items() if o not in stored or stored[o].inputs != inputs}
+    def unvalidated(self, scope: range | None) -> list[int]:
+        stored, inputs = self.state.validations, self.metrics.validation_inputs
+        return [o for o in self.judged(self.with_history(scope)) if o not in stored or stored[o].inputs != inputs(o)]
 
     def outcome(self, ordinal: int) -> str:
         validation = self.state.validations.get(ordinal)
@@ -191,35 +202,41 @@ class Plan:
 
     def _is_enough(self, train: list[PartitionInput]) -> bool:
         least = min(LEAST_TRAINING_ROWS, max(2, self.monitor.windows.train // 2))
-        return any(rows >= least for rows in accumulate(part.rows - part.anomalies for part in train))
+        return any(
+            rows >= least
+            for rows in accumulate(part.rows - part.anomalies for part in train if not part.spoiled.columns)
+        )
 
-    def _seen_from(self, window: Window, ordinal: int) -> PartitionInput:
-        part = self.part(ordinal)
-        if ordinal < window.anchor - self._label_delay:
+    def _seen_from(self, window: Window, part: PartitionInput) -> PartitionInput:
+        if part.partition.ordinal < window.anchor - self._label_delay:
             return part
         return replace(part, labels=(), labels_digest="hidden", hides_labels=True)
 
-    def _passed(self, window: Window, ordinals: range) -> list[PartitionInput]:
-        held = _slice(self._sound, ordinals)
-        return [self._seen_from(window, o) for o in self._sound[held]] if self._label_delay else self._sound_parts[held]
+    def _sound_within(self, window: Window, ordinals: range) -> list[PartitionInput]:
+        parts = self._sound_parts[_slice(self._sound, ordinals)]
+        return [self._seen_from(window, part) for part in parts] if self._label_delay else parts
 
     def _training_parts(self, window: Window) -> list[PartitionInput]:
-        train = self._passed(window, window.train)
+        train = self._sound_within(window, window.train)
         if self._is_enough(train) or not any(ordinal in self.filled for ordinal in window.train):
             return train
         # The window has rows but they failed or were excluded: reach back, so that strange days are still scored.
         first = window.train.start - max(len(window.train), SHORTEST_COMPARISON)
-        return self._passed(window, range(max(window.floor, first), window.train.stop))
+        return self._sound_within(window, range(max(window.floor, first), window.train.stop))
 
     def _validation_parts(self, window: Window, train: list[PartitionInput]) -> list[PartitionInput]:
-        """A partition that failed validation gives only its labelled anomalies, lest it raise the threshold."""
-        sound = self._passed(window, window.validate) or train[-self.monitor.windows.validate :]
-        candidates = self._learnable[_slice(self._learnable, window.validate)]
-        strange = [self._seen_from(window, o) for o in candidates if self._failures.get(o) == WARNED]
-        # Windows and sequences need the rows between the anomalies.
-        labelled = [
-            replace(part, only_anomalies=not self.monitor.detector.memory) for part in strange if part.anomalies
-        ]
+        """A partition whose spoiled values cannot be set aside gives only its labelled anomalies."""
+        # Windows and sequences need every row, also those between the anomalies.
+        needs_every_row = bool(self.monitor.detector.memory)
+
+        def usable(parts: list[PartitionInput]) -> list[PartitionInput]:
+            return [part for part in parts if not (part.spoiled if needs_every_row else part.spoiled.columns)]
+
+        sound = usable(self._sound_within(window, window.validate))
+        others = set(self.learnable(window.validate)).difference(part.partition.ordinal for part in sound)
+        strange = [self._seen_from(window, self.part(o)) for o in others if self.outcome(o) == WARNED]
+        labelled = [replace(part, only_anomalies=not needs_every_row) for part in strange if part.anomalies]
+        sound = sound or (usable(train) or train)[-self.monitor.windows.validate :]
         return sorted([*sound, *labelled], key=lambda part: part.partition.ordinal)
 
     def _kinds(self, parts: list[PartitionInput]) -> dict[str, str]:

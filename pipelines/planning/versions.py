@@ -19,7 +19,7 @@ def version(view: MonitorView, asset: str, ordinal: int) -> str | None:
     if asset == "raw":
         return plan.filled[ordinal].fingerprint
     validation = state.validations.get(ordinal)
-    if validation is None or validation.inputs != plan.validation_inputs(ordinal):
+    if validation is None or validation.inputs != plan.metrics.validation_inputs(ordinal):
         return None
     if asset == "validation":
         return validation.inputs

@@ -49,9 +49,9 @@ def anomaly_details(context: ReportContext, anomalies: pa.Table, incidents: pa.T
     for row in anomalies.drop_columns(["event_time"]).to_pylist():
         partition, incident = row["partition_key"], listed.get(row["incident_id"])
         is_peak = incident and (incident["partition_key"], incident["peak_row_key"]) == (partition, row["row_key"])
-        span = (incident["started_at"], incident["ended_at"]) if incident and is_peak else None
+        span = (incident["started_at"], incident["ended_at"]) if incident and is_peak and incident["evidence"] else None
         is_beside_peak = incident and incident["partition_key"] == partition and not is_peak
-        borrows = bool(incident and is_beside_peak and (incident["segment"] or not context.groups))
+        borrows = bool(incident and is_beside_peak and (incident["segment"] or not context.monitor.group_columns))
         inputs = (neighbours.digest(partition), row["model_id"], row["label_stamp"], span, borrows)
         keys.append(digest(str(inputs), row["row_key"]))
         if context.cache.get(keys[-1]) is None:
@@ -82,7 +82,7 @@ def _make(
     requests = {request.row_key: request for request in wanted}
     rows = list(explain_rows(view, ordinals[partition], list(requests)))
     leading = [explained.contributions[0].feature for explained in rows if explained.contributions]
-    kinds = only(json.loads(model.columns), [*context.groups, *leading])
+    kinds = only(json.loads(model.columns), [*context.monitor.group_columns, *leading])
     is_small = view.plan.filled[ordinals[partition]].rows <= MOST_ROWS_HELD
     neighbourhood = Neighbourhood(context, files, kinds) if is_small else None
     for explained in rows:

@@ -36,11 +36,6 @@ class ReportContext:
     def ordinals(self) -> dict[str, int]:
         return {partition.partition_key: ordinal for ordinal, partition in self.view.plan.filled.items()}
 
-    @cached_property
-    def groups(self) -> tuple[str, ...]:
-        """The columns that say whose row it is."""
-        return tuple(dict.fromkeys([*self.monitor.segment, *self.monitor.detector.memory.entity]))
-
     def clock(self, time: datetime) -> str:
         return time.astimezone(self.monitor.calendar.zone).strftime("%Y-%m-%d %H:%M")
 

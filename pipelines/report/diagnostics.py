@@ -73,7 +73,7 @@ def _diagnose(context: ReportContext, models: pa.Table, lineage: pa.Table, param
         if row["feature"] in kinds and len(values := _finite(sample[row["feature"]]))
     ]
     numeric.sort(key=lambda fit: fit.hint is None)
-    texts = [name for name, kind in kinds.items() if kind != col.NUMBER and name not in context.groups]
+    texts = [name for name, kind in kinds.items() if kind != col.NUMBER and name not in context.monitor.group_columns]
     categories = [category_shares(name, sample[name].cast(pa.string())) for name in texts[:SHOWN_FEATURES]]
     tuning, rows = stored_model(view.store, model["file"]).tuning, float(np.mean([part.rows for part in parts]))
     swept = threshold_curve(tuning, rows, context.monitor.partition) if tuning else None

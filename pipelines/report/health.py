@@ -15,19 +15,19 @@ ALERT, WARNING, WAITING, GOOD = "alert", "warning", "waiting", "good"
 
 
 @dataclass(frozen=True)
-class Finding:
+class HealthLine:
     level: str
     title: str
     detail: str
 
 
-def findings(context: ReportContext, incidents: pa.Table) -> list[Finding]:
+def health(context: ReportContext, incidents: pa.Table) -> list[HealthLine]:
     """The gravest first; there is always one."""
     watched = context.partitions.filter(~pc.field("status").isin(["open", "out_of_range"]))
     recent = watched.slice(max(len(watched) - RECENT_PARTITIONS, 0))
     size = context.monitor.partition
     if not len(recent):
-        return [*_unreadable(context), Finding(WAITING, "Waiting for data", f"No {size} is complete yet.")]
+        return [*_unreadable(context), HealthLine(WAITING, "Waiting for data", f"No {size} is complete yet.")]
     window = f"the {counted(len(recent), size)} to {recent['partition_key'][-1]}"
     found = [
         *_incidents(incidents, recent, window),
@@ -37,43 +37,45 @@ def findings(context: ReportContext, incidents: pa.Table) -> list[Finding]:
     ]
     flagged = pc.sum(recent["anomalies"]).as_py()
     aside = f" {counted(flagged, 'row')} crossed the threshold." if flagged else ""
-    return found or [Finding(GOOD, "All clear", f"No incident and no failed check in {window}.{aside}")]
+    return found or [HealthLine(GOOD, "All clear", f"No incident and no failed check in {window}.{aside}")]
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _unreadable(context: ReportContext) -> list[Finding]:
+def _unreadable(context: ReportContext) -> list[HealthLine]:
     errors = context.queries.unreadable_sources(SHOWN_ERRORS)["error"].to_pylist()
-    return [Finding(ALERT, "Source unreadable", error) for error in errors]
+    return [HealthLine(ALERT, "Source unreadable", error) for error in errors]
 
 
-def _incidents(incidents: pa.Table, recent: pa.Table, window: str) -> Iterator[Finding]:
+def _incidents(incidents: pa.Table, recent: pa.Table, window: str) -> Iterator[HealthLine]:
     keys = set(recent["partition_key"].to_pylist())
     if count := sum(key in keys for key in incidents["last_partition"].to_pylist()):
         at_least = "At least " if count == len(incidents) > RECENT_PARTITIONS else ""
-        yield Finding(
+        yield HealthLine(
             ALERT, "Recent incident" + "s" * (count > 1), f"{at_least}{counted(count, 'incident')} in {window}."
         )
 
 
-def _data_problems(watched: pa.Table, recent: pa.Table, size: str, window: str) -> Iterator[Finding]:
+def _data_problems(watched: pa.Table, recent: pa.Table, size: str, window: str) -> Iterator[HealthLine]:
     rows = recent.to_pylist()
     if blocked := [row for row in rows if row["status"] == "blocked"]:
-        yield Finding(ALERT, "Blocked", f"{blocked[-1]['partition_key']} could not be scored: {blocked[-1]['detail']}.")
+        yield HealthLine(
+            ALERT, "Blocked", f"{blocked[-1]['partition_key']} could not be scored: {blocked[-1]['detail']}."
+        )
     if late := watched["status"].to_pylist().count("late"):
-        yield Finding(ALERT, "Source is quiet", f"No rows for the last {counted(late, size)}.")
+        yield HealthLine(ALERT, "Source is quiet", f"No rows for the last {counted(late, size)}.")
     if gaps := sum(row["status"] in ("missing", "empty") for row in rows):
-        yield Finding(WARNING, "Missing data", f"No rows in {gaps} of {window}.")
+        yield HealthLine(WARNING, "Missing data", f"No rows in {gaps} of {window}.")
     if warned := sum(row["validation"] == "warned" for row in rows):
-        yield Finding(WARNING, "Failed validation", f"{warned} of {window} looked unlike those before.")
+        yield HealthLine(WARNING, "Failed validation", f"{warned} of {window} looked unlike those before.")
 
 
-def _progress(context: ReportContext, watched: pa.Table, recent: pa.Table) -> Iterator[Finding]:
+def _progress(context: ReportContext, watched: pa.Table, recent: pa.Table) -> Iterator[HealthLine]:
     counts, size = Counter(watched["status"].to_pylist()), context.monitor.partition
     if behind := counts["stale"] + counts["pending"]:
-        yield Finding(WARNING, "Out of date", f"{counted(behind, size)} to score; `oddlot run` does it.")
+        yield HealthLine(WARNING, "Out of date", f"{counted(behind, size)} to score; `oddlot run` does it.")
     if (last := recent.to_pylist()[-1])["status"] == "warming_up":
         detail = f"{last['detail'][:1].upper()}{last['detail'][1:]}. To score sooner, lower `train` and `validate`."
-        yield Finding(WAITING, "Warming up", detail)
+        yield HealthLine(WAITING, "Warming up", detail)

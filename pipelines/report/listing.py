@@ -42,7 +42,10 @@ class ListedIncident:
     rows: int
     extent: str
     segment: str | None
-    evidence: str
+    kind: str
+    severity: str
+    columns: str
+    evidence: str | None
     reason: str
     arguments: str
     peak: int | None
@@ -82,9 +85,14 @@ def list_incidents(context: ReportContext, incidents: pa.Table, anomalies: list[
             id=row["incident_id"],
             started=context.clock(row["started_at"]),
             rows=row["row_count"],
-            extent=counted(row["row_count"], "row") + _lasting(row["started_at"], row["ended_at"]),
+            extent=counted(row["row_count"], "row") + _lasting(row["started_at"], row["ended_at"])
+            if row["row_count"]
+            else "",
             segment=row["segment"],
-            evidence=EVIDENCE[row["evidence"]],
+            kind=row["kind"],
+            severity=row["severity"],
+            columns=shorten(", ".join(row["column_names"])),
+            evidence=EVIDENCE.get(row["evidence"]),
             reason=row["reason"],
             arguments=incident_arguments(context.monitor.name, row["incident_id"]),
             peak=places.get((row["partition_key"], row["peak_row_key"])),

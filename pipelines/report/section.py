@@ -9,7 +9,7 @@ from oddlot.pipelines.report.charts import Chart
 from oddlot.pipelines.report.context import ReportContext
 from oddlot.pipelines.report.diagnostics import ModelSection, model_section
 from oddlot.pipelines.report.grid import Grid, partition_grid
-from oddlot.pipelines.report.health import Finding, findings
+from oddlot.pipelines.report.health import HealthLine, health
 from oddlot.pipelines.report.listing import ListedAnomaly, ListedIncident, list_anomalies, list_incidents
 from oddlot.pipelines.report.timeline import timeline_chart
 
@@ -37,7 +37,7 @@ class Section:
     monitor: Monitor
     allowance: Allowance
     totals: pa.Table
-    findings: list[Finding]
+    health: list[HealthLine]
     grid: Grid
     incidents: list[ListedIncident]
     timeline: Chart | None
@@ -56,7 +56,7 @@ def section(context: ReportContext, allowance: Allowance) -> Section:
         monitor=context.monitor,
         allowance=allowance,
         totals=queries.totals(),
-        findings=findings(context, incidents),
+        health=health(context, incidents),
         grid=partition_grid(context.partitions, context.monitor.partition),
         incidents=list_incidents(context, incidents, listed),
         timeline=timeline_chart(context, anomalies),

@@ -46,7 +46,7 @@ class Neighbourhood:
 
     def __init__(self, context: ReportContext, files: Sequence[str], kinds: Mapping[str, str]) -> None:
         store, self._kinds = context.view.store, kinds
-        self._grouped = {name: kinds[name] for name in context.groups if name in kinds}
+        self._grouped = {name: kinds[name] for name in context.monitor.group_columns if name in kinds}
         rows = col.stack([col.conform(store.read(file, [col.TIME, *kinds]), kinds) for file in files])
         groups, times = self._groups_of(rows), times_of(rows)
         self._order = np.lexsort((times, groups)) if self._grouped else np.argsort(times, kind="stable")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from oddlot.warehouse.storage.records import Incident
+
 
 @dataclass(frozen=True)
 class IngestResult:
@@ -48,11 +50,14 @@ class ScoreResult:
 
 @dataclass(frozen=True)
 class RunResult:
+    """`incidents` are those in the partitions that it scored, or in which it found something new."""
+
     ingested: IngestResult
     validated: Sequence[int]
     fits: ModelsResult
     models: ModelsResult
     scores: ScoreResult
+    incidents: Sequence[Incident] = ()
 
     @property
     def failures(self) -> Mapping[str, str]:

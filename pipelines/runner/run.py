@@ -6,6 +6,7 @@ from oddlot.pipelines.runner.results import IngestResult, ModelsResult, RunResul
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.finish import finish
 from oddlot.pipelines.runner.stages.fit import fit_models
+from oddlot.pipelines.runner.stages.incidents import update_incidents
 from oddlot.pipelines.runner.stages.repair import ingest_and_repair, with_repairs
 from oddlot.pipelines.runner.stages.score import score_partitions
 from oddlot.pipelines.runner.stages.tune import tune_models
@@ -56,6 +57,7 @@ def compute(
         fits = fit_models(session, stale.values(), force=force)
     if last >= Stage.TUNE:
         models = tune_models(session, stale.values(), force=force)
-    if last >= Stage.SCORE:
-        scores = score_partitions(session, stale, {**fits.failures, **models.failures})
-    return RunResult(ingested, validated, fits, models, scores)
+    if last < Stage.SCORE:
+        return RunResult(ingested, validated, fits, models, scores)
+    scores = score_partitions(session, stale, {**fits.failures, **models.failures})
+    return RunResult(ingested, validated, fits, models, scores, update_incidents(session, redone=scores.scored))

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.results import IngestResult, RunResult
-from oddlot.warehouse.storage.records import PASSED
 
 SHOWN_PROBLEMS = 5
 log = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ def _remarks_on_run(view: MonitorView, result: RunResult) -> Iterator[str]:
     name, scores = view.monitor.name, result.scores
     if scores.verdict_changes:
         yield f"{scores.verdict_changes:,} earlier verdicts changed; they are in {name}.verdict_changes."
-    yield from _problems(view, result)
+    yield from _incidents(view, result)
     if result.models.made and scores.scored:
         yield from _left_out(view, scores.scored[-1])
 
@@ -61,18 +60,12 @@ def _remarks_on_source(name: str, ingested: IngestResult) -> Iterator[str]:
         )
 
 
-def _problems(view: MonitorView, result: RunResult) -> Iterator[str]:
-    key, state = view.monitor.calendar.key, view.state
-    validations = (state.validations[ordinal] for ordinal in result.validated)
-    lines = [
-        f"{key(each.ordinal)} failed validation ({each.outcome}): {each.detail}"
-        for each in validations
-        if each.outcome != PASSED
-    ]
-    lines += [f"{key(ordinal)} is blocked: {state.results[ordinal].problem}" for ordinal in result.scores.blocked]
-    yield from lines[-SHOWN_PROBLEMS:]
-    if len(lines) > SHOWN_PROBLEMS:
-        yield f"{len(lines) - SHOWN_PROBLEMS:,} earlier partitions have such findings too; `oddlot status` lists them."
+def _incidents(view: MonitorView, result: RunResult) -> Iterator[str]:
+    incidents = sorted(result.incidents, key=lambda incident: incident.started_at)
+    if (earlier := len(incidents) - SHOWN_PROBLEMS) > 0:
+        yield f"{earlier:,} earlier incidents are in {view.monitor.name}.incidents."
+    for each in incidents[-SHOWN_PROBLEMS:]:
+        yield f"{each.first_partition}, incident {each.incident_id} ({each.severity}, {each.kind}): {each.reason}"
 
 
 def _left_out(view: MonitorView, ordinal: int) -> Iterator[str]:

@@ -4,5 +4,7 @@ Each stored result rests on its step's version, so an upgrade makes stale exactl
 their own versions, on which models rest.
 """
 
-VALIDATION = 1
-SCORES = 1
+# The metrics carry versions of their own, on which validations rest too.
+VALIDATION = 2
+SCORES = 2
+INCIDENTS = 2

@@ -12,7 +12,7 @@ from oddlot.detectors.core.batch import Batch, Memory
 from oddlot.detectors.core.summary import Summary
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.kinds import load_model
-from oddlot.pipelines.steps.partition_input import UNKNOWN, Kinds, PartitionInput, as_batch, read_part
+from oddlot.pipelines.steps.partition_input import UNKNOWN, Kinds, PartitionInput, as_batch, read_part, without_spoiled
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.storage.hashing import hash_rows
 from oddlot.warehouse.storage.records import StoredFit
@@ -51,12 +51,15 @@ def prepare(
 
 
 def training_sample(store: Store, parts: Sequence[PartitionInput], kinds: Kinds) -> Batch:
+    """Of whole rows, so a partition with a spoiled column gives none."""
+    parts = [part for part in parts if not part.spoiled.columns] or parts
     total = sum(part.rows for part in parts)
     # Samples are in hash order, so any head of one is a fair sample too.
     heads = [
         _sample(store, part.partition.sample_file or "").slice(0, -(-SAMPLE_ROWS * part.rows // total))
         for part in parts
     ]
+    heads = [without_spoiled(head, part, keep_places=False) for head, part in zip(heads, parts, strict=True)]
     if any(head.schema != heads[0].schema for head in heads):
         heads = [_with_kinds(head, kinds) for head in heads]
     batch = as_batch(col.stack(heads).combine_chunks(), None, kinds)
@@ -79,7 +82,7 @@ def summarise(
     try:
         for table, past in read_part(store, part, memory, columns):
             for key, (preparation, kinds) in wanted.items():
-                summary = preparation.summarise(as_batch(table, past, kinds))
+                summary = preparation.summarise(replace(as_batch(table, past, kinds), withheld=part.spoiled.columns))
                 summaries[key] = Summary.merge([summaries[key], summary]) if key in summaries else summary
     except DetectorError as error:
         return dict.fromkeys(wanted, error)

@@ -1,15 +1,16 @@
 """A stored partition as the batches that detectors take."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from oddlot.detectors.core.batch import Batch, Memory
+from oddlot.detectors.core.batch import ANOMALOUS, Batch, Memory
 from oddlot.pipelines.steps.ingest.partitioner import times_of
+from oddlot.pipelines.steps.spoiled import Spoiled
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.misfits import MISFITS
 from oddlot.warehouse.storage.ledger import microseconds
@@ -31,6 +32,8 @@ class PartitionInput:
     past: tuple["PartitionInput", ...] = ()
     hides_labels: bool = False
     only_anomalies: bool = False
+    # Set where the step learns from the partition.
+    spoiled: Spoiled = field(default_factory=Spoiled)
 
     @property
     def anomalies(self) -> int:
@@ -61,22 +64,23 @@ def read_part(
 ) -> Iterator[tuple[pa.Table, pa.Table | None]]:
     """Stored rows with their effective labels, each table beside the rows that came just before it."""
     wanted = columns and [
-        *dict.fromkeys(columns),
+        *dict.fromkeys([*columns, *part.spoiled.tested_columns]),
         col.TIME,
         col.HASH,
         col.LABEL,
         MISFITS,
         *([col.KEY] if part.labels or part.past else []),
     ]
-    tables = (_labelled(table, part) for table in store.batches(part.partition.file or "", wanted))
+    labelled = (_labelled(table, part) for table in store.batches(part.partition.file or "", wanted))
+    tables = (without_spoiled(table, part, keep_places=bool(memory)) for table in labelled)
     if not memory:
         yield from ((table, None) for table in tables if len(table))
         return
     rows = pa.concat_tables(tables).sort_by(col.TIME)
     past = rows.slice(0, 0)
     for earlier in part.past:
-        labelled = _labelled(store.read(earlier.partition.file or "", wanted), earlier)
-        past = memory.trim(col.stack([past, labelled.sort_by(col.TIME)]), col.TIME)
+        before = _labelled(store.read(earlier.partition.file or "", wanted), earlier)
+        past = memory.trim(col.stack([past, before.sort_by(col.TIME)]), col.TIME)
     for start in range(0, len(rows), BATCH_ROWS):
         table = rows.slice(start, BATCH_ROWS)
         yield table, past
@@ -90,6 +94,18 @@ def _labelled(table: pa.Table, part: PartitionInput) -> pa.Table:
     labels = np.full(len(table), UNKNOWN, np.int8) if part.hides_labels else apply_labels(table, part.labels)
     table = table.set_column(table.schema.get_field_index(col.LABEL), col.LABEL, pa.array(labels))
     return table.filter(labels == 1) if part.only_anomalies else table
+
+
+def without_spoiled(table: pa.Table, part: PartitionInput, *, keep_places: bool) -> pa.Table:
+    """Spoiled rows go, unless labelled anomalous. With `keep_places` they stay as anomalies, which never train."""
+    if not part.spoiled.rows:
+        return table
+    labels = table[col.LABEL].to_numpy()
+    spoiled = part.spoiled.mask(table)
+    if not keep_places:
+        return table.filter(~spoiled | (labels == ANOMALOUS))
+    marked = pa.array(np.where(spoiled, np.int8(ANOMALOUS), labels))
+    return table.set_column(table.schema.get_field_index(col.LABEL), col.LABEL, marked)
 
 
 def only(kinds: Kinds, columns: Iterable[str]) -> dict[str, str]:

@@ -62,9 +62,7 @@ def export_rows(
     rows: pa.RecordBatchReader, target: Path, table: str, *, force: bool, sources: Collection[Path] = ()
 ) -> int:
     """Gives the number of rows written. Not even `force` replaces one of `sources`, or anything under one."""
-    target = target.resolve()
-    if any(target.is_relative_to(source.resolve()) for source in sources):
-        raise OddlotError(f"{target} belongs to a source or to oddlot's own storage. Write somewhere else.")
+    target = _outside(target, sources)
     written = 0
 
     def counted() -> Iterator[pa.RecordBatch]:
@@ -80,6 +78,18 @@ def export_rows(
     return written
 
 
+def export_text(text: str, target: Path, *, force: bool, sources: Collection[Path] = ()) -> None:
+    with _draft_of(_outside(target, sources), force) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _outside(target: Path, sources: Collection[Path]) -> Path:
+    target = target.resolve()
+    if any(target.is_relative_to(source.resolve()) for source in sources):
+        raise OddlotError(f"{target} belongs to a source or to oddlot's own storage. Write somewhere else.")
+    return target
+
+
 def _write(rows: pa.RecordBatchReader, target: Path, table: str, force: bool) -> None:
     ending = target.suffix.lower()
     writers: dict[str, Callable[[pa.RecordBatchReader, Path], None]] = {".csv": _write_csv, ".parquet": _write_parquet}
@@ -87,15 +97,15 @@ def _write(rows: pa.RecordBatchReader, target: Path, table: str, force: bool) ->
         _write_table(rows, target, table, force)
     elif ending not in writers:
         raise OddlotError(f"End the name {target.name!r} in .csv, .parquet or .duckdb, which sets the format.")
-    elif target.exists() and not force:
-        raise OddlotError(f"{target} exists. Choose another name, or replace it with --force.")
     else:
-        with _draft_of(target) as draft:
+        with _draft_of(target, force) as draft:
             writers[ending](rows, draft)
 
 
 @contextmanager
-def _draft_of(target: Path) -> Iterator[Path]:
+def _draft_of(target: Path, force: bool) -> Iterator[Path]:
+    if target.exists() and not force:
+        raise OddlotError(f"{target} exists. Choose another name, or replace it with --force.")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.engine import Connection, identifier, literal, parquet_scan
@@ -30,6 +30,9 @@ SCORES = {
     "note": "VARCHAR",
 }
 REJECTS = {"file": "VARCHAR", "line": "BIGINT", "reason": "VARCHAR", "text": "VARCHAR"}
+METRICS = dict.fromkeys(["partition_key", "metric", "column_name", "segment"], "VARCHAR") | dict.fromkeys(
+    ["value", "expected", "low", "high"], "DOUBLE"
+)
 STORED_TYPES = {col.TIME: "TIMESTAMPTZ", col.SCORE: "DOUBLE"} | dict.fromkeys(
     [col.PARTITION, col.KEY, col.REASON, col.FEATURE, col.SEGMENT], "VARCHAR"
 )
@@ -79,6 +82,7 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
         "replaced": _rows(replaced, ROW, settled=settled) if replaced else f"FROM ({like_raw}) LIMIT 0",
         "rejects": _fixed(rejects, REJECTS),
         "scores": _fixed(scores, SCORES),
+        "metrics": _metrics(connection, store),
     }
     for name, query in views.items():
         connection.execute(f"CREATE VIEW {name} AS {query}")
@@ -104,6 +108,20 @@ def shown_names(names: Iterable[str], reserved: Iterable[str]) -> dict[str, str]
         taken.add(alias.lower())
         shown[name] = alias
     return shown
+
+
+def _metrics(connection: Connection, store: Store) -> str:
+    """A file holds the partitions that were validated together, and some of those may have been redone since."""
+    current = connection.execute(
+        "SELECT metrics_file, ordinal FROM ledger.main.validations "
+        "WHERE monitor = getvariable('monitor') AND metrics_file NOT NULL ORDER BY ordinal"
+    ).fetchall()
+    if not current:
+        return _nothing(METRICS)
+    urls = {file: store.url(file) for file, _ in current}
+    pairs = ", ".join(literal(f"{ordinal} {PurePath(file).name}") for file, ordinal in current)
+    every = _fixed({"": list(urls.values())}, METRICS)
+    return f"{every} WHERE ordinal || ' ' || parse_filename(filename) IN ({pairs})"
 
 
 def _names(described: str) -> list[str]:

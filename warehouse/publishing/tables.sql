@@ -52,34 +52,26 @@ SELECT partition_key, starts_at, max(peak) AS peak_score, avg(median) AS median_
 FROM ledger.main.score_slices JOIN ledger.main.results USING (monitor, ordinal)
 WHERE monitor = getvariable('monitor') GROUP BY partition_key, starts_at ORDER BY starts_at, partition_key;
 
--- An episode continues the incident before it in its segment if it starts while that one is still open.
-CREATE TABLE episodes AS
-WITH marked AS (
-    SELECT *, coalesce(started_at > max(open_until) OVER (
-        PARTITION BY segment ORDER BY started_at ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    ), true) AS opens
-    FROM ledger.main.episodes WHERE monitor = getvariable('monitor')
-)
-SELECT *, left(md5(segment || epoch_us(max(started_at) FILTER (opens) OVER (PARTITION BY segment ORDER BY started_at))), 10)
-    AS incident_id
-FROM marked;
-
 CREATE TABLE incidents AS
-SELECT incident_id, min(started_at) AS started_at, max(ended_at) AS ended_at, nullif(segment, '') AS segment,
-    sum(rows)::BIGINT AS row_count, max(peak_score) AS peak_score, first(evidence ORDER BY peak_score DESC, started_at) AS evidence,
-    first(reason ORDER BY peak_score DESC, started_at) AS reason,
-    first(peak_row_key ORDER BY peak_score DESC, started_at) AS peak_row_key,
-    first(partition_key ORDER BY peak_score DESC, started_at) AS partition_key,
-    arg_min(partition_key, ordinal) AS first_partition, arg_max(partition_key, ordinal) AS last_partition
-FROM episodes GROUP BY incident_id, segment ORDER BY started_at, segment;
+SELECT * EXCLUDE (monitor, ordinals), 'open' AS status
+FROM ledger.main.incidents WHERE monitor = getvariable('monitor') ORDER BY started_at, segment, incident_id;
+
+CREATE TABLE findings AS
+SELECT incident_id, partition_key, kind, column_names, segment, severity, reason, row_count, metric, conditions,
+    sample_keys
+FROM ledger.main.findings WHERE monitor = getvariable('monitor') ORDER BY ordinal, number;
 
 CREATE TABLE anomalies AS
-SELECT f.* EXCLUDE (__oddlot_segment), m.threshold, m.model_id, e.incident_id
+WITH owned AS (
+    FROM ledger.main.finding_rows JOIN ledger.main.findings USING (monitor, ordinal, number) WHERE monitor = getvariable('monitor')
+)
+SELECT f.* EXCLUDE (__oddlot_segment), m.threshold, m.model_id,
+    coalesce(by_key.incident_id, by_time.incident_id) AS incident_id
 FROM flagged f
 JOIN partitions p ON p.partition_key = f.partition_key
 JOIN models m ON m.model_id = p.model_id
-LEFT JOIN episodes e ON e.partition_key = f.partition_key AND f.event_time BETWEEN e.started_at AND e.ended_at
-    AND e.segment IN ('', f.__oddlot_segment)
+LEFT JOIN owned by_key ON by_key.partition_key = f.partition_key AND by_key.row_key = f.row_key
+LEFT JOIN (FROM owned WHERE row_key IS NULL) by_time ON by_time.partition_key = f.partition_key
+    AND f.event_time BETWEEN by_time.started_at AND by_time.ended_at
+    AND coalesce(by_time.segment, '') IN ('', f.__oddlot_segment)
 ORDER BY f.event_time, f.row_key;
-
-DROP TABLE episodes;

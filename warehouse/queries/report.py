@@ -33,7 +33,7 @@ class ReportQueries:
         return self._ask(
             f"SELECT partition_key, status, {_clipped('detail')}, row_count, fingerprint, validation, "
             f"{_clipped('validation_detail')}, anomalies, "
-            "partition_key IN (SELECT partition_key FROM anomalies WHERE incident_id NOT NULL) AS has_incident "
+            "partition_key IN (SELECT partition_key FROM findings) AS has_incident "
             "FROM partitions ORDER BY rowid"
         )
 

@@ -58,10 +58,18 @@ def incident_rows(connection: Connection, monitor: str, incident_id: str) -> lis
         f"WHERE incident_id = {literal(incident_id)}"
     ).fetchall()
     if not rows:
-        raise OddlotError(f"There is no incident {incident_id!r}; {monitor}.incidents lists them.")
+        raise OddlotError(
+            f"No flagged row is in an incident {incident_id!r}; {monitor}.incidents lists the incidents. "
+            "Label one that has no flagged rows with --from and --to."
+        )
     return [RowPlace(key, partition, moment(time)) for key, partition, time in rows]
 
 
-def flagged_reasons(connection: Connection, monitor: str) -> dict[str, str]:
-    """Each anomaly's reason, by its row key."""
-    return dict(connection.execute(f"SELECT row_key, reason FROM {identifier(monitor)}.anomalies").fetchall())
+def incident_of(connection: Connection, monitor: str, row_key: str, partition_key: str) -> str | None:
+    row = f"row_key = {literal(row_key)} AND partition_key = {literal(partition_key)}"
+    found = connection.execute(f"SELECT incident_id FROM {identifier(monitor)}.anomalies WHERE {row}").fetchone()
+    return found[0] if found else None
+
+
+def flagged_keys(connection: Connection, monitor: str) -> set[str]:
+    return {key for (key,) in connection.execute(f"SELECT row_key FROM {identifier(monitor)}.anomalies").fetchall()}

@@ -4,7 +4,7 @@ import re
 
 # These have their partition's ordinal after the kind, as in raw-19723.
 PARTITION_KINDS = ("raw", "scores", "anomalies")
-OTHER_KINDS = ("sample", "rejects", "model", "summary")
+OTHER_KINDS = ("sample", "rejects", "metrics", "model", "summary")
 UNFINISHED = "unfinished-"
 CHECKSUM_DIGITS = 24
 

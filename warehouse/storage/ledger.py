@@ -20,7 +20,19 @@ from oddlot.warehouse.engine import Connection, connect, identifier, literal
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.migrations import migrate
 from oddlot.warehouse.storage.locks import reader_lock
-from oddlot.warehouse.storage.records import Fact, Notice, Record, Reported, Retired, StoredFit, StoredSummary
+from oddlot.warehouse.storage.records import (
+    Announced,
+    Assessment,
+    Fact,
+    Notice,
+    Record,
+    Reported,
+    Retired,
+    StoredFit,
+    StoredMeasurements,
+    StoredProfile,
+    StoredSummary,
+)
 from oddlot.warehouse.storage.store import Store
 
 R = TypeVar("R", bound=Record)
@@ -28,7 +40,18 @@ R = TypeVar("R", bound=Record)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 PRIVATE_FOLDER = 0o770
 # Changes to these never show in the published warehouse.
-UNPUBLISHED = (Fact, Notice, Reported, Retired, StoredFit, StoredSummary)
+UNPUBLISHED = (
+    Announced,
+    Assessment,
+    StoredMeasurements,
+    StoredProfile,
+    Fact,
+    Notice,
+    Reported,
+    Retired,
+    StoredFit,
+    StoredSummary,
+)
 
 
 @dataclasses.dataclass

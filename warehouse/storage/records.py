@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 PASSED, WARNED, BLOCKED = "passed", "warned", "blocked"
+SEVERITIES = ("low", "medium", "high")
 
 
 @dataclass(frozen=True)
@@ -152,18 +153,36 @@ class ValueRanges(Record):
 
 @dataclass(frozen=True)
 class StoredProfile(Record):
+    """What one pass over a partition kept, and as JSON the kind of each column that could be a feature."""
+
     table, key = "profiles", "ordinal"
     ordinal: int
-    profile: str
+    inputs: str
+    profile: bytes
+    feature_kinds: str
+
+
+@dataclass(frozen=True)
+class StoredMeasurements(Record):
+    table, key = "measurements", "ordinal"
+    ordinal: int
+    inputs: str
+    measurements: bytes
 
 
 @dataclass(frozen=True)
 class Validation(Record):
+    """`findings` and `spoiled` are JSON. Partitions that were validated together share a `metrics_file`."""
+
     table, key = "validations", "ordinal"
+    file_fields = ("metrics_file",)
     ordinal: int
     inputs: str
     outcome: str
     detail: str
+    findings: str = "[]"
+    spoiled: str | None = None
+    metrics_file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -181,6 +200,7 @@ class Check(Record):
     low: float | None
     high: float | None
     detail: str | None
+    segment: str | None = None
 
 
 @dataclass(frozen=True)
@@ -272,25 +292,82 @@ class Result(Record):
     columns: str = "[]"
     flagged: int = 0
     unscored: int = 0
+    # The column, if there is one, that `problem` is about.
+    blocking_column: str | None = None
+    # The flagged rows that have an odd value, and not only a null or a rare category.
+    odd_rows: int = 0
+    peak_score: float | None = None
+    median_score: float | None = None
 
 
 @dataclass(frozen=True)
-class Episode(Record):
-    """The part of an incident that lies in one partition; a partition's are replaced together."""
+class Assessment(Record):
+    """What a partition's findings rest on."""
 
-    table, key = "episodes", "ordinal"
+    table, key = "assessments", "ordinal"
+    ordinal: int
+    inputs: str
+
+
+@dataclass(frozen=True)
+class StoredFinding(Record):
+    """The part of an incident that lies in one partition; a partition's are replaced together.
+
+    `conditions` is JSON, and selects the rows that are affected. `sample_keys` names a few of them.
+    """
+
+    table, key = "findings", "ordinal"
     ordinal: int
     partition_key: str
-    episode: int
-    segment: str
+    number: int
+    kind: str
+    column_names: list[str]
+    segment: str | None
+    severity: str
+    reason: str
+    row_count: int
     started_at: datetime
     ended_at: datetime
-    open_until: datetime
-    rows: int
-    peak_score: float
-    peak_row_key: str
-    evidence: str
+    metric: str | None = None
+    conditions: str = "[]"
+    sample_keys: list[str] = field(default_factory=list)
+    evidence: str | None = None
+    peak_score: float | None = None
+    peak_row_key: str | None = None
+    incident_id: str = ""
+
+
+@dataclass(frozen=True)
+class FindingRow(Record):
+    """A flagged row that belongs to a finding. With no key, every flagged row in the finding's time and segment."""
+
+    table, key = "finding_rows", "ordinal"
+    ordinal: int
+    number: int
+    row_key: str | None
+
+
+@dataclass(frozen=True)
+class Incident(Record):
+    """One cause, over the partitions in `ordinals`. docs/tables.md describes the other fields."""
+
+    table, key = "incidents", "incident_id"
+    incident_id: str
+    started_at: datetime
+    ended_at: datetime
+    segment: str | None
+    row_count: int
+    peak_score: float | None
+    evidence: str | None
     reason: str
+    peak_row_key: str | None
+    partition_key: str
+    first_partition: str
+    last_partition: str
+    kind: str
+    column_names: list[str]
+    severity: str
+    ordinals: list[int]
 
 
 @dataclass(frozen=True)
@@ -361,7 +438,7 @@ class Reported(Record):
 
 @dataclass(frozen=True)
 class Notice(Record):
-    """An incident or failed validation that has been announced, or is waiting to be."""
+    """An event for the webhook. It is `waiting` until it is delivered; one that was never news never waits."""
 
     table, key = "notices", "notice_id"
     notice_id: str
@@ -371,6 +448,16 @@ class Notice(Record):
     ended_at: datetime
     payload: str
     waiting: bool
+    column_names: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Announced(Record):
+    """The rows that a partition had when its alerts were last settled."""
+
+    table, key = "announced", "ordinal"
+    ordinal: int
+    fingerprint: str
 
 
 @dataclass(frozen=True)

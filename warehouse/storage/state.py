@@ -19,6 +19,8 @@ HELD = (
     records.StoredFit,
     records.StoredModel,
     records.Result,
+    records.Assessment,
+    records.Incident,
     records.Label,
     records.Status,
     records.Reported,
@@ -40,6 +42,8 @@ class State:
         self.fits: Mapping[str, records.StoredFit] = held[records.StoredFit]
         self.models: Mapping[str, records.StoredModel] = held[records.StoredModel]
         self.results: Mapping[int, records.Result] = held[records.Result]
+        self.assessments: Mapping[int, records.Assessment] = held[records.Assessment]
+        self.incidents: Mapping[str, records.Incident] = held[records.Incident]
         self.labels: Mapping[str, records.Label] = held[records.Label]
         self.statuses: Mapping[int, records.Status] = held[records.Status]
         self.reported: Mapping[int, records.Reported] = held[records.Reported]

@@ -22,11 +22,11 @@ def demo(
     from oddlot.pipelines.config import clock
     from oddlot.pipelines.config.project import open_project
     from oddlot.pipelines.demo.payments import DAYS
-    from oddlot.pipelines.demo.project import findings, write_demo
+    from oddlot.pipelines.demo.project import outcomes, write_demo
     from oddlot.pipelines.orchestration.command_line import bring_up_to_date
     from oddlot.pipelines.runner.session import open_session
 
-    say(f"The demo is {DAYS} days of generated payments in {folder}, with incidents planted in them.")
+    say(f"The demo is {DAYS} days of generated payments in {folder}, with faults planted in them.")
     today = write_demo(folder, clock.now().date())
     project = open_project(folder / "oddlot.yaml")
     with (
@@ -34,6 +34,6 @@ def demo(
         open_session(project, project.monitor("payments"), progress) as session,
     ):
         bring_up_to_date(session)
-    print_table(pa.Table.from_pylist([vars(finding) for finding in findings(project, today)]), format)
+    print_table(pa.Table.from_pylist([vars(outcome) for outcome in outcomes(session.view, today)]), format)
     say(f"\nOpen the report: {project.report_path}")
     say(f"Then, in {folder}: oddlot status, oddlot sql 'FROM incidents', oddlot evaluate, oddlot ui")

@@ -15,6 +15,7 @@ def evaluate(
     ] = None,
     features: Annotated[list[str] | None, typer.Option(help="A rival feature list, with commas.")] = None,
     alert_rate: Annotated[list[float] | None, typer.Option(help="A rival alert rate.")] = None,
+    tolerance: Annotated[list[float] | None, typer.Option(help="A rival `tolerance` for incidents.")] = None,
     label_delay: Annotated[int, typer.Option(min=0, help="Partitions that pass before a label is known.")] = 0,
     first: Annotated[
         str, typer.Option("--from", help="The first partition to judge.", show_default=False)
@@ -38,6 +39,7 @@ def evaluate(
     }
     rivals |= {f"features {names}": {"features": [n.strip() for n in names.split(",")]} for names in features or ()}
     rivals |= {f"alert rate {rate}": {"threshold": {"alert_rate": rate}} for rate in alert_rate or ()}
+    rivals |= {f"tolerance {each}": {"tolerance": each} for each in tolerance or ()}
     project, rows = open_project(config), []
     for each in project.monitors(monitor):
         with show_progress(each.name) as progress, open_dry_run(project, each, progress) as session:
@@ -45,5 +47,5 @@ def evaluate(
             figures = evaluation.evaluate(replay(session, rivals, scope, label_delay), scope)
         rows += [{"monitor": each.name} | vars(one) for one in figures]
         if not figures[0].labelled_anomalies:
-            say(f"{each.name}: no scored row is labelled anomalous, so only the alert volume can be compared.")
+            say(f"{each.name}: no scored row is labelled anomalous, so precision and recall are unknown.")
     print_table(pa.Table.from_pylist(rows), format)

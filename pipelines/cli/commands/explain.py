@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from oddlot.pipelines.config.monitor import Monitor
     from oddlot.pipelines.inspection.explain import RowVerdict
+    from oddlot.pipelines.inspection.incident import IncidentDetail
 
 BAR_WIDTH = 20
 
@@ -23,27 +24,53 @@ def explain(
     config: ConfigOption = DEFAULT_CONFIG,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Say why a row was or was not flagged. For an incident, it is the strangest row."""
+    """Say why a row was or was not flagged; or give an incident's cause and some of its rows."""
     from oddlot.pipelines.config.project import open_project
-    from oddlot.pipelines.inspection.explain import explain_key
+    from oddlot.pipelines.inspection.explain import explain_row
+    from oddlot.pipelines.inspection.incident import incident_detail
     from oddlot.pipelines.planning.view import view_monitor
 
     view = view_monitor(open_project(config), monitor)
-    explanation = explain_key(view, key, partition)
-    if format == Format.TABLE:
+    incident = None if partition else view.state.incidents.get(key)
+    detail = incident_detail(view, incident) if incident else None
+    row_key, partition = (incident.peak_row_key, incident.partition_key) if incident else (key, partition)
+    explanation = None if row_key is None else explain_row(view, row_key, partition)
+    if format != Format.TABLE:
+        print_table(_as_table(explanation, detail), format)
+        return
+    if detail:
+        _print_incident(detail, view.monitor)
+    if explanation:
         _print_for_reading(explanation, view.monitor)
-    else:
-        print_table(_as_table(explanation), format)
 
 
-def _as_table(explanation: "RowVerdict") -> "pa.Table":
-    """One line for each feature; a row with no account still gets one."""
+def _as_table(explanation: "RowVerdict | None", detail: "IncidentDetail | None") -> "pa.Table":
+    """One line for each feature; a row with no contributions still gets one, and so does an incident with no row."""
     import pyarrow as pa
 
+    head = _row_fields(explanation) if explanation else {}
+    if detail:
+        incident = detail.incident
+        head |= {
+            name: getattr(incident, name) for name in ("incident_id", "kind", "severity", "column_names", "segment")
+        }
+        head |= {"cause": incident.reason, "sample_row_keys": detail.sample_keys}
+    lines: list[tuple[object, ...]] = []
+    for part in explanation.contributions if explanation else ():
+        value, expected = (None if isinstance(each, str) else each for each in (part.value, part.expected))
+        category = part.value if isinstance(part.value, str) else None
+        lines.append((part.feature, value, category, expected, part.low, part.high, part.share))
+    names = ("feature", "value", "category", "expected", "low", "high", "share")
+    return pa.Table.from_pylist(
+        [head | dict(zip(names, line, strict=True)) for line in lines or [(None,) * len(names)]]
+    )
+
+
+def _row_fields(explanation: "RowVerdict") -> dict[str, object]:
     from oddlot.pipelines.inspection.explain import VERDICTS
 
     model, incident = explanation.model, explanation.incident
-    head = vars(explanation.place) | {
+    return vars(explanation.place) | {
         "verdict": VERDICTS[explanation.is_anomaly],
         "is_anomaly": explanation.is_anomaly,
         "score": explanation.score,
@@ -54,15 +81,16 @@ def _as_table(explanation: "RowVerdict") -> "pa.Table":
         "reason": explanation.reason,
         "caveat": explanation.caveat,
     }
-    lines: list[tuple[object, ...]] = []
-    for part in explanation.contributions:
-        value, expected = (None if isinstance(each, str) else each for each in (part.value, part.expected))
-        category = part.value if isinstance(part.value, str) else None
-        lines.append((part.feature, value, category, expected, part.low, part.high, part.share))
-    names = ("feature", "value", "category", "expected", "low", "high", "share")
-    return pa.Table.from_pylist(
-        [head | dict(zip(names, line, strict=True)) for line in lines or [(None,) * len(names)]]
-    )
+
+
+def _print_incident(detail: "IncidentDetail", monitor: "Monitor") -> None:
+    from oddlot.pipelines.inspection.explain_text import incident_heading
+
+    _print_lines(incident_heading(detail, monitor))
+    if len(detail.sample) and detail.sample_keys != [detail.incident.peak_row_key]:
+        print("Some of its rows:")
+        print_table(detail.sample, Format.TABLE)
+        print()
 
 
 def _print_for_reading(explanation: "RowVerdict", monitor: "Monitor") -> None:

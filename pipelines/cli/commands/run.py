@@ -58,7 +58,7 @@ def _scope(session: "Session", dates: Dates) -> range | None:
 
 def _run(dates: Dates, force: bool) -> Callable[["Session"], Rows]:
     def act(session: "Session") -> Rows:
-        from oddlot.pipelines.orchestration.command_line import bring_up_to_date, new_incidents
+        from oddlot.pipelines.orchestration.command_line import bring_up_to_date
 
         result = bring_up_to_date(session, _scope(session, dates), force=force)
         ingested, scored = result.ingested, result.scores.scored
@@ -75,7 +75,7 @@ def _run(dates: Dates, force: bool) -> Callable[["Session"], Rows]:
             "tuned": result.models.made,
             "scored": len(scored),
             "anomalies": sum(session.view.state.results[ordinal].flagged for ordinal in scored),
-            "incidents": len(new_incidents(session.view, result)),
+            "incidents": len(result.incidents),
         }
         return [{**counts}]
 

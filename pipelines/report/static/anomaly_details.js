@@ -103,6 +103,7 @@ function showAnomalyDetail(title, opening, anomaly, around, labelArguments) {
   body.replaceChildren(...opening);
   if (!dialog.open) dialog.showModal();
   if (features?.length) body.append(featureTable(features));
+  if (!anomaly) return;
   if (!features) body.append(element("p", "note", "This page has no room for the details; oddlot explain gives them."));
   if (around) showSurroundings(body, around, anomaly.time);
   body.append(
@@ -135,13 +136,17 @@ function openIncident(listing, incident) {
   const opening = [
     element("p", "reason", incident.reason),
     facts({
+      Kind: incident.kind,
+      Severity: incident.severity,
       Started: incident.started,
-      Flagged: incident.extent,
+      Extent: incident.extent,
+      Columns: incident.columns,
       Segment: incident.segment,
       "Strangest row": peak && button("link", peak.key, () => openAnomaly(listing, peak)),
       "Peak score": peak && `${peak.score} (threshold ${peak.threshold})`,
     }),
-    element("p", "note", `It is an incident because ${incident.evidence}. The account below is of its strangest row.`),
   ];
+  if (incident.evidence) opening.push(element("p", "note", `It is an incident because ${incident.evidence}.`));
+  if (peak) opening.push(element("p", "note", "The details below are of its strangest row."));
   showAnomalyDetail(`Incident ${incident.id}`, opening, peak, detailOf(peak)?.around, incident.arguments);
 }

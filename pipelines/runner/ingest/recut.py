@@ -23,7 +23,11 @@ PARTITIONED = (
     records.Validation,
     records.Check,
     records.Result,
-    records.Episode,
+    records.StoredMeasurements,
+    records.Assessment,
+    records.StoredFinding,
+    records.FindingRow,
+    records.Announced,
 )
 
 
@@ -51,6 +55,7 @@ def recut_if_layout_changed(session: Session) -> bool:
         time = times_of(next(view.store.batches(each.file, [TIME])))[0]
         changes.put(replace(each, ordinal=view.monitor.calendar.ordinal(moment(int(time)))))
     changes.remove(SourceFragment, state.fragments).remove(Forgotten, state.forgotten)
+    changes.remove(records.Incident, state.incidents)
     for kind in (*PARTITIONED, records.Status, records.Reported):
         changes.remove(kind, {*state.partitions, *state.statuses})
     session.commit(changes)

@@ -11,12 +11,11 @@ from oddlot.pipelines.planning.plan import ModelPlan
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.results import ScoreResult
 from oddlot.pipelines.runner.session import Session
-from oddlot.pipelines.steps.incidents.episodes import Grouping
 from oddlot.pipelines.steps.score.verdict_changes import verdict_changes
 from oddlot.pipelines.steps.score.verdicts import Scored, ScoreTask, Scoring, score
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import Episode, Partition, Result, ScoreSlice, VerdictChange
+from oddlot.warehouse.storage.records import Partition, Result, ScoreSlice, VerdictChange
 
 RESULTS_PER_COMMIT = 500
 
@@ -51,31 +50,36 @@ def _task(view: MonitorView, ordinal: int, planned: ModelPlan, failures: Mapping
         failure = failures.get(planned.fit_id) or failures.get(planned.model_id)
         return replace(blank, problem=f"no model could be made: {failure}")
     kinds = json.loads(model.columns)
-    if problem := _mismatch(partition, kinds):
-        return replace(blank, problem=problem)
+    for name, kind in kinds.items():
+        if problem := _mismatch(partition, name, kind):
+            return replace(blank, problem=problem, blocking_column=name)
     return ScoreTask(view.plan.part(ordinal), model.file, kinds, blank, view.state.results.get(ordinal))
 
 
 def _scoring(view: MonitorView) -> Scoring:
-    monitor, memory = view.monitor, view.monitor.detector.memory
-    columns = tuple(dict.fromkeys([*monitor.segment, *memory.entity]))
-    grouping = Grouping(columns, monitor.calendar.length, memory.rows + 1)
-    return Scoring(view.store, memory, grouping, monitor.alert_on, monitor.label)
+    monitor = view.monitor
+    return Scoring(
+        view.store,
+        monitor.detector.memory,
+        monitor.group_columns,
+        monitor.calendar.length,
+        monitor.alert_on,
+        monitor.label,
+    )
 
 
-def _mismatch(partition: Partition, kinds: Mapping[str, str]) -> str | None:
+def _mismatch(partition: Partition, name: str, kind: str) -> str | None:
     found = col.kinds_in(partition.columns)
-    for name, kind in kinds.items():
-        if name not in found:
-            return f"column {name!r}, which its model uses, is missing; restore it, or leave it out with `features`"
-        if not col.is_usable_as(found[name], kind):
-            return f"column {name!r} holds {found[name]} values, and its model was fitted on {kind} values"
+    if name not in found:
+        return f"column {name!r}, which its model uses, is missing; restore it, or leave it out with `features`"
+    if not col.is_usable_as(found[name], kind):
+        return f"column {name!r} holds {found[name]} values, and its model was fitted on {kind} values"
     return None
 
 
 def _accept(scored: Scored, changes: Changes) -> int:
     """Returns how many verdicts changed."""
-    changes.remove(Episode, [scored.result.ordinal]).put(scored.result, *scored.episodes)
+    changes.put(scored.result)
     changes.remove(ScoreSlice, [scored.result.ordinal]).put_table(ScoreSlice, scored.slices)
     return _record_verdict_changes(scored.verdict_changes, changes)
 
@@ -85,7 +89,7 @@ def _withdraw(session: Session, ordinal: int, changes: Changes) -> int:
     view = session.view
     if (old := view.state.results.get(ordinal)) is None:
         return 0
-    changes.remove(Result, [ordinal]).remove(Episode, [ordinal]).remove(ScoreSlice, [ordinal])
+    changes.remove(Result, [ordinal]).remove(ScoreSlice, [ordinal])
     nothing = replace(old, scores_file=None, anomalies_file=None, model_id="", scored_at=view.now)
     (changed,) = session.workers.map(partial(verdict_changes, view.store, old), [nothing])
     return _record_verdict_changes(changed, changes)

@@ -39,6 +39,12 @@ def score_slices(table: pa.Table, verdicts: pa.Table, result: Result, length: ti
     )
 
 
+def peak_and_median(slices: pa.Table) -> tuple[float | None, float | None]:
+    """A partition's highest score, and the median of its slices' medians."""
+    medians = slices["median"].drop_null().to_numpy()
+    return (float(slices["peak"].to_numpy().max()), float(np.median(medians))) if len(medians) else (None, None)
+
+
 def _is_marked(table: pa.Table, label: str | None) -> NDArray[np.bool_]:
     """By the source alone, because a user's label does not make its partition's scores stale."""
     if label not in table.column_names:

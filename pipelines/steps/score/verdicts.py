@@ -1,10 +1,12 @@
-"""Score: a verdict for each row of a partition, a reason for each flagged one, and the incidents among them."""
+"""Score: a verdict for each row of a partition, and a reason for each flagged one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.detectors.core.base import Model
@@ -12,17 +14,17 @@ from oddlot.detectors.core.batch import Batch, Memory
 from oddlot.detectors.explanations.explanation import Explanation
 from oddlot.pipelines.config.sections import AlertRule
 from oddlot.pipelines.steps.fit import stored_model
-from oddlot.pipelines.steps.incidents.episodes import EpisodeFinder, Grouping
 from oddlot.pipelines.steps.partition_input import Kinds, PartitionInput, as_batch, read_part
-from oddlot.pipelines.steps.score.slices import score_slices
+from oddlot.pipelines.steps.score.slices import peak_and_median, score_slices
 from oddlot.pipelines.steps.score.verdict_changes import verdict_changes
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.misfits import describe_misfits
-from oddlot.warehouse.storage.records import Episode, Result
+from oddlot.warehouse.storage.records import Result
 from oddlot.warehouse.storage.store import Store
 
 SILENCED = "over the threshold, but silenced by `alert_on`"
 EXPLAINED_AT_ONCE = 8192
+CATEGORIES = (col.TEXT, col.BOOLEAN)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Scoring:
 
     store: Store
     memory: Memory
-    grouping: Grouping
+    # The columns that say whose row it is: its segment or entity.
+    groups: tuple[str, ...]
+    partition_length: timedelta
     rules: Mapping[str, AlertRule]
     label: str | None
 
@@ -48,7 +52,6 @@ class ScoreTask:
 @dataclass(frozen=True)
 class Scored:
     result: Result
-    episodes: list[Episode]
     verdict_changes: pa.Table | None
     slices: pa.Table
 
@@ -56,19 +59,19 @@ class Scored:
 def score(scoring: Scoring, task: ScoreTask) -> Scored:
     store, result = scoring.store, task.blank
     model = stored_model(store, task.model_file)
-    finder, slices = EpisodeFinder(scoring.grouping), []
+    slices = []
     with store.writer() as scores, store.writer() as anomalies:
         for table, past in read_part(store, task.part, scoring.memory, None):
             verdicts, flagged = _judge(model, table, as_batch(table, past, task.kinds), scoring.rules, result)
-            flagged = flagged.append_column(col.SEGMENT, scoring.grouping.names(flagged))
+            flagged = flagged.append_column(col.SEGMENT, _group_names(flagged, scoring.groups))
             scores.add(verdicts)
             anomalies.add(flagged)
-            finder.add(table, flagged)
-            slices.append(score_slices(table, verdicts, result, scoring.grouping.partition_length, scoring.label))
+            slices.append(score_slices(table, verdicts, result, scoring.partition_length, scoring.label))
             result = replace(
                 result,
                 columns=col.describe_schema(flagged.schema),
                 flagged=result.flagged + len(flagged),
+                odd_rows=result.odd_rows + int(np.count_nonzero(pc.list_value_length(flagged[col.ODD_COLUMNS]))),
                 unscored=result.unscored + verdicts["score"].null_count,
             )
         result = replace(
@@ -77,7 +80,9 @@ def score(scoring: Scoring, task: ScoreTask) -> Scored:
             anomalies_file=anomalies.finish(f"anomalies-{result.ordinal}"),
         )
     changed = verdict_changes(store, task.previous, result) if task.previous else None
-    return Scored(result, finder.episodes(model, result), changed, pa.concat_tables(slices))
+    sliced = pa.concat_tables(slices)
+    peak, median = peak_and_median(sliced)
+    return Scored(replace(result, peak_score=peak, median_score=median), changed, sliced)
 
 
 def _judge(
@@ -86,7 +91,7 @@ def _judge(
     scores = model.score_batch(batch)
     unscored, is_anomaly = np.isnan(scores), scores > model.threshold
     notes: dict[int, str] = {}
-    reasons, features = [], []
+    reasons, features, odd_columns = [], [], []
     explained = np.flatnonzero(is_anomaly | unscored)
     for start in range(0, len(explained), EXPLAINED_AT_ONCE):
         rows = explained[start : start + EXPLAINED_AT_ONCE]
@@ -98,6 +103,7 @@ def _judge(
             else:
                 reasons.append(explanation.reason)
                 features.append(explanation.contributions[0].feature if explanation.contributions else None)
+                odd_columns.append(_odd_columns(explanation, batch.table.schema))
     flagged_rows = np.flatnonzero(is_anomaly)
     for row, remark in describe_misfits(table, batch.table, model.columns).items():
         if is_anomaly[row]:
@@ -115,14 +121,38 @@ def _judge(
         "model_id": col.constant(result.model_id, len(table)),
         "note": _sparse_text(notes, len(table)),
     }
-    added = {col.SCORE: pa.array(scores[is_anomaly]), col.REASON: reasons, col.FEATURE: features}
+    added = {
+        col.SCORE: pa.array(scores[is_anomaly], pa.float64()),
+        col.REASON: pa.array(reasons, pa.string()),
+        col.FEATURE: pa.array(features, pa.string()),
+        col.ODD_COLUMNS: pa.array(odd_columns, pa.list_(pa.string())),
+    }
     return pa.table(verdicts), _flagged(table, flagged_rows, added)
 
 
-def _flagged(table: pa.Table, rows: NDArray[np.intp], added: Mapping[str, object]) -> pa.Table:
+def _odd_columns(explanation: Explanation, schema: pa.Schema) -> list[str]:
+    """The features that the reason names; or none, if the row is flagged mainly for a null or a rare category.
+
+    Those are judged by their share of the partition, among the metrics, which remember values for much longer.
+    """
+    named = [part for part in explanation.contributions if part.named] or explanation.contributions[:1]
+    if named and explanation.span is None:
+        lead = named[0]
+        is_category = lead.feature in schema.names and col.kind_of(schema.field(lead.feature).type) in CATEGORIES
+        if lead.value is None or is_category:
+            return []
+    return [part.feature for part in named]
+
+
+def _group_names(rows: pa.Table, groups: Sequence[str]) -> pa.Array:
+    values = rows.select(groups).to_pylist() if groups else [{}] * len(rows)
+    return pa.array([", ".join(f"{name}={value}" for name, value in row.items()) for row in values], pa.string())
+
+
+def _flagged(table: pa.Table, rows: NDArray[np.intp], added: Mapping[str, pa.Array]) -> pa.Table:
     flagged = table.drop_columns([col.HASH, col.LABEL, col.LINE]).take(rows)
     for name, values in added.items():
-        flagged = flagged.append_column(name, pa.array(values, pa.float64() if name == col.SCORE else pa.string()))
+        flagged = flagged.append_column(name, values)
     return flagged
 
 

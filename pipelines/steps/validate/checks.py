@@ -1,58 +1,118 @@
-"""Validate: hold partitions' profiles against learned bounds, all in one Great Expectations call."""
+"""From a partition's judged metrics and other checks to its findings and its outcome."""
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-from oddlot.pipelines.config.calendar import SEASONS
+import pyarrow as pa
+
+from oddlot.detectors.metrics import Finding, Profile, diagnose
 from oddlot.pipelines.config.monitor import Monitor
-from oddlot.pipelines.steps.validate.bounds import Bound, History, learn_bounds
-from oddlot.pipelines.steps.validate.profile import Profile
-from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Check, Validation
+from oddlot.pipelines.steps.spoiled import Spoiled, dump_conditions
+from oddlot.pipelines.steps.validate.profile import metric_batches
+from oddlot.pipelines.steps.validate.row_suite import check_rows
+from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Check, Partition, Validation
+from oddlot.warehouse.storage.store import Store
 
-STATISTICS = ("observed", "low", "high")
 SHOWN_FAILURES = 3
+# With more of its rows spoiled than this, the rest of a partition is no fair sample either.
+MOST_SPOILED_SHARE = 0.5
+# The fields that a finding hands on to its incident as they are.
+REPORTED = ("kind", "column_names", "segment", "severity", "reason", "row_count", "metric")
 
 
-def validate(
-    monitor: Monitor,
-    trailing: Mapping[int, Sequence[int]],
-    profiles: Mapping[int, Profile],
-    judge: Callable[[dict[str, list[float]]], set[int]],
-) -> dict[int, list[Check]]:
-    """`trailing` maps each partition to validate to those that it is compared with."""
-    bounds = [(ordinal, bound) for ordinal in trailing for bound in _bounds(monitor, ordinal, trailing, profiles)]
-    values = [[float(getattr(bound, name)) for _, bound in bounds] for name in STATISTICS]
-    failed = judge(dict(zip(STATISTICS, values, strict=True))) if bounds else set()
-    checks: dict[int, list[Check]] = {ordinal: [] for ordinal in trailing}
-    for position, ((ordinal, bound), *numbers) in enumerate(zip(bounds, *values, strict=True)):
-        key, success, blocking = monitor.calendar.key(ordinal), position not in failed, bound.expectation == "schema"
-        observed, low, high = numbers
-        detail = None if success else _describe(bound)
-        checks[ordinal].append(
-            Check(ordinal, key, bound.expectation, bound.column, success, blocking, observed, low, high, detail)
-        )
-    return checks
+@dataclass(frozen=True)
+class ValidateTask:
+    """`failed` are positions in `ranges`. `profiles` are needed only if there are any."""
+
+    ordinal: int
+    inputs: str
+    partition: Partition | None
+    ranges: pa.Table
+    failed: Sequence[int]
+    profiles: Mapping[int, Profile]
+    schema_checks: Sequence[Check]
+    features: Sequence[str]
 
 
-def _bounds(
-    monitor: Monitor, ordinal: int, trailing: Mapping[int, Sequence[int]], profiles: Mapping[int, Profile]
-) -> list[Bound]:
-    before, season = trailing[ordinal], SEASONS[monitor.partition]
-    same_phase = [position for position, past in enumerate(before) if ordinal - past in (season, 2 * season)]
-    history = History([profiles[past] for past in before], same_phase, monitor.tolerance)
-    seen = {name for profile in history.profiles for name in profile.columns}
-    candidates = monitor.features or sorted(seen.difference(monitor.bookkeeping_columns))
-    return list(learn_bounds(profiles[ordinal], history, candidates, monitor.detector.required_columns))
+@dataclass(frozen=True)
+class Validated:
+    """`checks` are all but those of the metrics. `reasons` says why each failed metric did, by its position."""
+
+    validation: Validation
+    checks: list[Check]
+    reasons: dict[int, str]
 
 
-def _describe(bound: Bound) -> str:
-    subject = bound.expectation.replace("_", " ") + (f" of {bound.column}" if bound.column else "")
-    return bound.problem or f"{subject} is {bound.observed:.6g}, outside {bound.low:.6g} to {bound.high:.6g}"
-
-
-def conclude(ordinal: int, inputs: str, checks: Sequence[Check]) -> Validation:
-    failures = [check for check in checks if not check.success]
-    blockers = [check for check in failures if check.blocking]
-    details = [check.detail or "" for check in blockers or failures]
+def validate_partition(store: Store, monitor: Monitor, task: ValidateTask) -> Validated:
+    partition, checks = task.partition, list(task.schema_checks)
+    if monitor.expectations and partition and partition.rows:
+        checks += check_rows(store, monitor.expectations, monitor.calendar.zone, partition)
+    batches, period = partial(metric_batches, store, partition), monitor.period(task.ordinal)
+    findings = diagnose(monitor.metric_settings, period, task.profiles, task.ranges, task.failed, batches)
+    reasons = {position: finding.reason for finding in findings for position in finding.failed}
+    failures, rows = [check for check in checks if not check.success], partition.rows if partition else 0
+    for check in failures:
+        findings = _with_failure(findings, check, rows)
+    blockers = [check.detail or "" for check in failures if check.blocking]
+    details = blockers or [finding.reason for finding in findings]
     more = [f"and {len(details) - SHOWN_FAILURES} more"] if len(details) > SHOWN_FAILURES else []
-    outcome = BLOCKED if blockers else WARNED if failures else PASSED
-    return Validation(ordinal, inputs, outcome, "; ".join(details[:SHOWN_FAILURES] + more))
+    spoiled = _spoiled(findings, task.features, rows)
+    validation = Validation(
+        ordinal=task.ordinal,
+        inputs=task.inputs,
+        outcome=BLOCKED if blockers else WARNED if findings else PASSED,
+        detail="; ".join(details[:SHOWN_FAILURES] + more),
+        findings=json.dumps([_reported(finding) for finding in findings]),
+        spoiled=spoiled.dump() if spoiled else None,
+    )
+    return Validated(validation, checks, reasons)
+
+
+def _with_failure(findings: list[Finding], check: Check, rows: int) -> list[Finding]:
+    """A failed check joins the finding about the same column, if there is one, as they have one cause."""
+    kind = "schema" if check.expectation == "schema" else "expectation"
+    severity, detail = "high" if check.blocking else "medium", check.detail or ""
+    for at, finding in enumerate(findings):
+        if check.column_name in finding.column_names and (kind == "expectation" or finding.kind == kind):
+            reason = finding.reason if kind == "schema" else f"{detail}; {finding.reason}"
+            severity = "high" if finding.severity == "high" else severity
+            joined = replace(finding, kind=kind, severity=severity, reason=reason, spoiled="everything")
+            return [*findings[:at], joined, *findings[at + 1 :]]
+    columns = (check.column_name,) if check.column_name else ()
+    alone = Finding(
+        kind=kind,
+        column_names=columns,
+        segment=None,
+        severity=severity,
+        reason=detail,
+        metric=check.expectation,
+        value=0.0,
+        expected=1.0,
+        failed=(),
+        row_count=rows,
+        conditions=(),
+        spoiled="everything",
+    )
+    return [*findings, alone]
+
+
+def _spoiled(findings: Sequence[Finding], features: Sequence[str], rows: int) -> Spoiled:
+    """As little as will do. A fault in a column that is no feature spoils nothing."""
+    if any(finding.spoiled == "everything" for finding in findings):
+        return Spoiled(everything=True)
+    selected, columns = [], set()
+    for finding in findings:
+        own = set(finding.column_names).intersection(features)
+        if finding.spoiled == "rows" and own and finding.row_count <= MOST_SPOILED_SHARE * rows:
+            selected.append(finding.conditions)
+        elif finding.spoiled != "nothing":
+            columns |= own
+    if columns and columns >= set(features):
+        return Spoiled(everything=True)
+    return Spoiled(tuple(selected), tuple(sorted(columns)))
+
+
+def _reported(finding: Finding) -> dict[str, object]:
+    return {name: getattr(finding, name) for name in REPORTED} | {"conditions": dump_conditions(finding.conditions)}

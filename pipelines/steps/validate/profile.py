@@ -1,106 +1,79 @@
-"""A partition's distribution in a few numbers for each column."""
+"""One pass over a stored partition, for its metrics."""
 
 import json
-from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from oddlot.detectors.errors import DetectorError
+from oddlot.detectors.features.roles import choose_columns
+from oddlot.detectors.metrics import Profiler
+from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.steps.ingest.partitioner import times_of
 from oddlot.warehouse import columns as col
-from oddlot.warehouse.storage.records import Partition
+from oddlot.warehouse.storage.hashing import Hashes, hash_rows
+from oddlot.warehouse.storage.records import Partition, StoredProfile
 from oddlot.warehouse.storage.store import Store
 
-LEVELS = np.linspace(0.05, 0.95, 19)
-MOST_CATEGORIES = 50
-
 
 @dataclass(frozen=True)
-class ColumnProfile:
-    """Null share and range are exact; the rest describes `sampled` values.
+class ProfileTask:
+    """`partition` is None where no source ever had a line for it."""
 
-    Mean and spread are winsorised at 5%, so that a few odd rows do not make a partition odd.
-    """
-
-    kind: str
-    null_share: float
-    sampled: int = 0
-    mean: float = 0.0
-    spread: float = 0.0
-    deviation: float = 0.0
-    quantiles: list[float] = field(default_factory=list)
-    categories: dict[str, float] = field(default_factory=dict)
-    unlabelled_range: tuple[float, float] | None = None
+    ordinal: int
+    inputs: str
+    partition: Partition | None
 
 
-@dataclass(frozen=True)
-class Profile:
-    rows: int
-    columns: dict[str, ColumnProfile]
-
-    def dump(self) -> str:
-        return json.dumps([self.rows, {name: vars(column) for name, column in self.columns.items()}])
-
-    @classmethod
-    def load(cls, text: str) -> "Profile":
-        rows, columns = json.loads(text)
-        return cls(rows, {name: ColumnProfile(**values) for name, values in columns.items()})
-
-    @property
-    def unlabelled_ranges(self) -> dict[str, tuple[float, float]]:
-        return {name: column.unlabelled_range for name, column in self.columns.items() if column.unlabelled_range}
-
-
-class Profiler:
-    def __init__(self) -> None:
-        self.rows = 0
-        self._nulls: Counter[str] = Counter()
-        self._ranges: dict[str, tuple[float, float]] = {}
-
-    def add(self, table: pa.Table, unknown: NDArray[np.bool_]) -> None:
-        self.rows += len(table)
-        any_unknown = unknown.any()
-        for name in col.user_columns(table.column_names):
-            column = table[name]
-            if col.kind_of(column.type) != col.NUMBER:
-                self._nulls[name] += column.null_count
-                continue
-            values = column.to_numpy()
-            finite = np.isfinite(values)
-            self._nulls[name] += len(values) - int(np.count_nonzero(finite))
-            if any_unknown and len(values := values[unknown & ~np.isnan(values)]):
-                low, high = self._ranges.get(name, (np.inf, -np.inf))
-                self._ranges[name] = min(low, float(values.min())), max(high, float(values.max()))
-
-    def finish(self, sample: pa.Table) -> Profile:
-        return Profile(self.rows, {name: self._column(name, sample[name]) for name in self._nulls})
-
-    def _column(self, name: str, sample: pa.ChunkedArray) -> ColumnProfile:
-        kind, null_share = col.kind_of(sample.type), self._nulls[name] / self.rows
-        if kind == col.NUMBER:
-            return _numbers(sample.to_numpy().astype(float), null_share, self._ranges.get(name))
-        if kind in (col.TEXT, col.BOOLEAN):
-            counts = Counter(sample.drop_null().cast(pa.string()).to_pylist())
-            sampled = counts.total()
-            if len(counts) <= min(MOST_CATEGORIES, max(2, sampled // 2)):
-                shares = {value: count / sampled for value, count in counts.items()}
-                return ColumnProfile(kind, null_share, sampled, categories=shares)
-        return ColumnProfile(kind, null_share)
+def profile_partition(store: Store, monitor: Monitor, task: ProfileTask) -> StoredProfile:
+    partition, profiler = task.partition, Profiler(monitor.metric_settings, monitor.period(task.ordinal))
+    if partition is None:
+        return StoredProfile(task.ordinal, task.inputs, profiler.finish().dump(), "{}")
+    shared_times, hashes = _shared_times(store, partition), [np.zeros(0, np.uint64)]
+    for rows, times, ranks in metric_batches(store, partition):
+        profiler.add(rows, times, ranks)
+        # Only rows that share their time can be equal. A copy may have been given a key and a label of its own.
+        if len(shared_times):
+            values = rows.select([name for name in rows.column_names if name not in (*monitor.key, monitor.label)])
+            hashes.append(hash_rows(values.filter(np.isin(times, shared_times))))
+    profile = profiler.finish(len(_repeats(np.concatenate(hashes))), partition.rejected, partition.unreadable)
+    return StoredProfile(
+        task.ordinal, task.inputs, profile.dump(), json.dumps(_feature_kinds(store, monitor, partition))
+    )
 
 
-def _numbers(values: NDArray[np.float64], null_share: float, extent: tuple[float, float] | None) -> ColumnProfile:
-    values = np.sort(np.clip(values[np.isfinite(values)], -1e150, 1e150))
-    if not len(values):
-        return ColumnProfile(col.NUMBER, null_share, unlabelled_range=extent)
-    quantiles = values[(LEVELS * len(values)).astype(int)]
-    tamed = np.clip(values, quantiles[0], quantiles[-1])
-    moments = float(tamed.mean()), float(tamed.std()), float(values.std())
-    return ColumnProfile(col.NUMBER, null_share, len(values), *moments, quantiles.tolist(), unlabelled_range=extent)
+def metric_batches(store: Store, partition: Partition | None) -> Iterator[tuple[pa.Table, NDArray[np.int64], Hashes]]:
+    """The user's columns, the times and the hashes of each batch of rows."""
+    for table in store.batches(partition.file) if partition and partition.file else ():
+        yield table.select(col.user_columns(table.column_names)), times_of(table), table[col.HASH].to_numpy()
 
 
-def profile(store: Store, partition: Partition) -> Profile:
-    profiler = Profiler()
-    for table in store.batches(partition.file or ""):
-        profiler.add(col.with_floats(table), np.zeros(len(table), bool))
-    return profiler.finish(col.with_floats(store.read(partition.sample_file or "")))
+def _shared_times(store: Store, partition: Partition) -> NDArray[np.int64]:
+    if not partition.file:
+        return np.zeros(0, np.int64)
+    return np.unique(_repeats(times_of(store.read(partition.file, [col.TIME]))))
+
+
+def _repeats(values: np.ndarray) -> np.ndarray:
+    """Each value once for every time that it recurs."""
+    ordered = np.sort(values)
+    return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
+
+
+def _feature_kinds(store: Store, monitor: Monitor, partition: Partition) -> dict[str, str]:
+    """The kind of each column that a model of this partition would use, and that has values."""
+    if not partition.sample_file:
+        return {}
+    kinds = {name: kind for name, kind in col.kinds_in(partition.columns).items() if kind in col.TYPES}
+    sample = col.conform(store.read(partition.sample_file), kinds)
+    names = [name for name in monitor.detector.required_columns if name in kinds]
+    with suppress(DetectorError):
+        if not monitor.features:
+            ignored = {*monitor.bookkeeping_columns, col.TIME}
+            chosen = choose_columns(sample, None, ignored, time=col.TIME, timezone=monitor.timezone)
+            names += [*chosen.numeric, *chosen.categorical]
+    return {name: kinds[name] for name in sorted(names) if sample[name].null_count < len(sample)}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 
@@ -28,9 +29,18 @@ def _frames() -> Any:
 
 
 def run_suite(table: pa.Table, expectations: Sequence[Any], result_format: object) -> list[Any]:
-    batch = _frames().get_batch({"dataframe": table.to_pandas()})
+    batch = _frames().get_batch({"dataframe": _as_frame(table)})
     suite = load_great_expectations().ExpectationSuite(name="oddlot", expectations=expectations)
     return list(batch.validate(suite, result_format=result_format).results)
+
+
+def _as_frame(table: pa.Table) -> Any:
+    """Whole numbers and booleans keep their type where they have nulls; pandas would make them floats."""
+    frame = table.to_pandas()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+            frame[name] = column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes(dtype_backend="numpy_nullable")
+    return frame
 
 
 def out_of_bounds(statistics: dict[str, Any]) -> list[int]:

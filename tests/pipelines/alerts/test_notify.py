@@ -1,34 +1,24 @@
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from datetime import date, timedelta
 
+import pyarrow as pa
 import pytest
 
 from oddlot.pipelines.alerts.notify import notify
 from support.logs import remarks
 from support.projects import day_rows, key, with_values
+from support.webhooks import webhook
 
 
 @pytest.fixture
 def hook(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status = server.failures.pop() if server.failures else 200
-            server.messages += [body] * (status == 200)
-            self.send_response(status)
-            self.end_headers()
+    with webhook() as server:
+        monkeypatch.setenv("ODDLOT_WEBHOOK_URL", server.url)
+        yield server
 
-        def log_message(self, *_):
-            pass
 
-    server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.messages, server.failures = [], []
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    monkeypatch.setenv("ODDLOT_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/s3cret")
-    yield server
-    server.shutdown()
-    server.server_close()
+def sent(hook):
+    """For each message, the partition of each of its incidents."""
+    return [[e["partition_key"] for e in message["events"] if e["type"] == "incident"] for message in hook.messages]
 
 
 def tick(site, *dates):
@@ -48,17 +38,73 @@ def test_an_incident_is_sent_once_even_after_a_repair(site, hook):
     land_incident(site, 7, slice(49, 56))
     tick(site)
     (message,) = hook.messages
-    (event,) = message["events"]
+    (event,) = (each for each in message["events"] if each["type"] == "incident")
     assert (message["monitor"], event["type"], event["row_count"]) == ("m", "incident", 5)
-    assert event["reason"].startswith("x is 30")
+    assert event["reason"].startswith("x ") and " 30" in event["reason"]
 
 
-def test_a_failed_validation_is_sent(site, hook):
+def test_a_blocked_partition_is_sent_as_an_incident_and_as_a_failed_validation(site, hook):
     site.land_days(7).land("007.parquet", day_rows(7, y=None))
     tick(site)
-    assert [(e["type"], e["partition_key"], e["outcome"]) for e in hook.messages[0]["events"]] == [
-        ("validation", key(7), "blocked")
-    ]
+    incident, validation = hook.messages[0]["events"]
+    assert (incident["type"], incident["kind"], incident["column_names"]) == ("incident", "schema", ["y"])
+    assert (validation["type"], validation["partition_key"], validation["outcome"]) == ("validation", key(7), "blocked")
+
+
+def test_a_missing_day_and_a_late_one_are_sent(site, hook):
+    first = date(2025, 6, 12) - timedelta(days=20)
+    tick(site.land_days([day for day in range(19) if day != 14], first=first))
+    assert sent(hook) == [[key(14, first), key(19, first)]]
+
+
+def test_an_incident_is_owed_until_a_run_has_the_url(site, hook, monkeypatch):
+    land_incident(site.land_days(7), 7)
+    with monkeypatch.context() as patch:
+        patch.delenv("ODDLOT_WEBHOOK_URL")
+        tick(site)
+    tick(site)
+    tick(site)
+    assert sent(hook) == [[key(7)]]
+
+
+def test_gross_rows_that_come_nine_hours_late_are_sent_once(site, hook):
+    site.configure(partition="hour", train=8, validate=4)
+    days = pa.concat_tables(day_rows(day, count=2400) for day in range(2))
+    site.land("days.parquet", days)
+    tick(site)
+    hook.messages.clear()
+    late = days.slice(3830, 4)
+    site.land("late.parquet", with_values(with_values(late, "x", slice(None), 80), "id", slice(None), range(-4, 0)))
+    tick(site)
+    tick(site)
+    assert sent(hook) == [[f"{key(1)}-14:00"]]
+
+
+def test_a_change_from_weeks_to_days_sends_no_old_incident(site, hook):
+    site.configure(partition="week")
+    site.land_days(63)
+    for day in (45, 52, 60):
+        land_incident(site, day)
+    tick(site)
+    hook.messages.clear()
+    site.configure(partition="day")
+    tick(site)
+    assert site.value("SELECT count(*) FROM incidents") >= 3
+    assert hook.messages == []
+    land_incident(site, 63)
+    tick(site)
+    assert sent(hook) == [[key(63)]]
+
+
+def test_an_incident_that_lasts_is_sent_once_even_if_its_first_day_is_repaired(site, hook):
+    site.land_days(12)
+    for day in (12, 13):
+        land_incident(site, day)
+        tick(site)
+    land_incident(site.land_days([12]), 14)
+    tick(site)
+    assert site.rows("SELECT first_partition, last_partition FROM incidents") == [(key(13), key(14))]
+    assert sent(hook) == [[key(12)]]
 
 
 def test_a_failure_is_retried_at_once_and_then_by_the_next_run(site, hook):
@@ -87,7 +133,7 @@ def test_what_happened_during_downtime_is_sent_in_one_message(site, hook):
     for day in (9, 20):
         land_incident(site, day)
     tick(site)
-    assert [[event["partition_key"] for event in message["events"]] for message in hook.messages] == [[key(9), key(20)]]
+    assert sent(hook) == [[key(9), key(20)]]
 
 
 def test_slack_text_cannot_mention_anyone(site, hook):

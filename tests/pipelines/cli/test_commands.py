@@ -127,7 +127,8 @@ def test_a_bad_config_gives_a_message_and_no_traceback(site):
 
 def test_the_demo_finds_what_it_planted(tmp_path):
     *planted, others = json.loads(invoke(demo, tmp_path / "demo", "--format", "json").stdout)
-    assert [each["flagged"] >= 0.8 * each["rows"] for each in planted] == [True] * 6
+    assert [each["planted"] for each in planted if not each["kind"]] == []
+    assert len(planted) == 12
     assert others["flagged"] < 400
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -52,8 +53,23 @@ def test_a_row_from_the_warm_up_is_not_called_normal(spiked):
 
 def test_an_incident_stands_for_its_strangest_row(spiked):
     incident = spiked.value(f"SELECT incident_id FROM incidents WHERE peak_row_key = '{SPIKE}'")
-    assert explained(spiked, incident) == explained(spiked, SPIKE)
+    for whole, row in zip(explained(spiked, incident), explained(spiked, SPIKE), strict=True):
+        assert whole.items() > row.items()
+        assert whole["column_names"] == ["x"] and SPIKE in whole["sample_row_keys"]
     assert f"oddlot label normal --incident {incident} --monitor m" in printed(spiked, incident)
+
+
+def test_an_incident_shows_its_cause_and_its_rows_or_what_is_missing(site):
+    shops = np.array(["a", "b", "c", "d"] * 50)
+    site.land_days(14, shop=shops).land("011.parquet", day_rows(11, shop=shops).filter(shops != "c"))
+    site.land("013.parquet", with_values(day_rows(13, shop=shops), "y", shops == "b", np.nan))
+    site.build()
+    missing, nulls = (
+        invoke(explain, each, "--config", site.config).stdout
+        for each in site.column("SELECT incident_id FROM incidents ORDER BY started_at")
+    )
+    assert "shop=c" in missing and "Some of its rows" not in missing
+    assert "y is missing" in nulls and len(re.findall(r"^\s*130\d{5} .* b\s*$", nulls, re.MULTILINE)) >= 10
 
 
 def test_a_key_that_is_absent_is_refused(spiked):

@@ -13,7 +13,7 @@ from support.reports import LESSER_SPIKE, SPIKE, detail, incident_site, layer, p
 
 
 def titles(site):
-    return [finding.title for finding in section_of(site).findings]
+    return [finding.title for finding in section_of(site).health]
 
 
 def cells(section):
@@ -36,7 +36,7 @@ def test_the_calendar_and_the_state_name_each_kind_of_trouble(tmp_path):
     site.land("011.parquet", day_rows(11, count=5))
     site.build()
     shown = [cells(section_of(site))[key(day)] for day in range(5, 12)]
-    assert shown == ["warming up", "scored", "incident", "scored", "missing", "blocked", "failed validation"]
+    assert shown == ["warming up", "scored", "incident", "scored", "missing", "blocked", "incident"]
     assert titles(site) == ["Recent incident", "Blocked", "Missing data", "Failed validation"]
 
 

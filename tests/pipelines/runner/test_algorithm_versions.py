@@ -1,7 +1,11 @@
 """An upgrade makes stale exactly what it changes."""
 
+from dataclasses import replace
+
 from oddlot.pipelines.runner.run import run_monitor
 from oddlot.pipelines.steps import algorithms
+from oddlot.pipelines.steps.incidents import assess
+from support.projects import day_rows, with_values
 
 
 def redone(result):
@@ -19,6 +23,15 @@ def test_a_new_way_of_scoring_redoes_the_scores_alone(site, monkeypatch):
     monkeypatch.setattr(algorithms, "SCORES", algorithms.SCORES + 1)
     assert redone(site.build()) == (0, 0, 0, 3)
     assert redone(site.build()) == (0, 0, 0, 0)
+
+
+def test_a_new_way_of_finding_incidents_redoes_those_alone(site, monkeypatch):
+    site.land_days(7).land("007.parquet", with_values(day_rows(7), "x", [3], 40))
+    site.build()
+    monkeypatch.setattr(algorithms, "INCIDENTS", algorithms.INCIDENTS + 1)
+    monkeypatch.setattr(assess, "_numbered", lambda findings: [replace(each, reason="new") for each in findings])
+    assert redone(site.build()) == (0, 0, 0, 0)
+    assert site.column("SELECT reason FROM incidents") == ["new"]
 
 
 def test_a_view_stays_as_it_was_when_a_run_goes_on(site):

@@ -75,10 +75,30 @@ def test_an_unlabelled_incident_moves_neither_the_fit_nor_the_threshold(site):
 
 
 def test_a_strange_day_is_scored_and_kept_out_of_training(site):
-    site.land_days(13).land("006.parquet", day_rows(6, x=day_rows(6)["x"].to_numpy() * 100))
+    sound = day_rows(9)
+    site.land_days(16).land("009.parquet", day_rows(9, x=sound["x"].to_numpy() - 50, y=sound["y"].to_numpy() + 50))
     site.build()
-    assert site.rows("SELECT partition_key, status FROM partitions WHERE validation = 'warned'") == [(key(6), "scored")]
-    assert site.value(f"SELECT count(*) FROM lineage WHERE partition_key = '{key(6)}'") == 0
+    assert site.rows("SELECT partition_key, status FROM partitions WHERE validation = 'warned'") == [(key(9), "scored")]
+    assert site.value(f"SELECT count(*) FROM lineage WHERE partition_key = '{key(9)}'") == 0
+
+
+def learned_for(site, day):
+    model = f"(SELECT model_id FROM partitions WHERE partition_key = '{key(day)}')"
+    return site.rows(f"SELECT feature, count, round(variance) FROM parameters WHERE model_id = {model} ORDER BY 1")
+
+
+def test_a_spoiled_column_keeps_only_itself_out_of_training(site):
+    site.land_days(14).land("009.parquet", day_rows(9, x=day_rows(9)["x"].to_numpy() + 50))
+    site.build()
+    assert learned_for(site, 13) == [("x", 600, 1), ("y", 800, 1)]
+
+
+def test_a_spoiled_segment_keeps_only_its_rows_out_of_training(site):
+    shops = np.array(["a", "b", "c", "d"] * 50)
+    shifted = day_rows(9)["x"].to_numpy() + 6 * (shops == "b")
+    site.land_days(14, shop=shops).land("009.parquet", day_rows(9, shop=shops, x=shifted))
+    site.build()
+    assert learned_for(site, 13) == [("x", 750, 1), ("y", 750, 1)]
 
 
 @pytest.mark.parametrize(("train", "validate", "every"), [(4, 2, 1), (28, 7, 7), (1, 1, 1)])

@@ -20,7 +20,7 @@ def test_a_correction_redoes_what_used_it_and_nothing_else(site):
     site.land_days(41, count=40).build()
     site.land("003.parquet", day_rows(3, count=40, seed=1))
     result = site.build()
-    assert days(site, result.validated) == [key(day) for day in range(3, 32)]
+    assert days(site, result.validated) == [key(day) for day in range(3, 41)]
     assert days(site, result.scores.scored) == [key(day) for day in range(35, 39)]
     assert (result.ingested.files, result.fits.made) == (1, 4)
     assert site.value("SELECT count(*) FROM models WHERE NOT is_current") == 4

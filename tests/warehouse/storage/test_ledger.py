@@ -14,7 +14,14 @@ from oddlot.warehouse.storage.ledger import Changes, Ledger
 from oddlot.warehouse.storage.records import Fact, Record, Retired, Source, Status, StoredFit
 from oddlot.warehouse.storage.store import Store
 
-SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", datetime: "TIMESTAMP WITH TIME ZONE"}
+SQL_TYPES = {
+    str: "VARCHAR",
+    bytes: "BLOB",
+    int: "BIGINT",
+    float: "DOUBLE",
+    bool: "BOOLEAN",
+    datetime: "TIMESTAMP WITH TIME ZONE",
+}
 SQL_TYPES |= {list[str]: "VARCHAR[]", list[int]: "BIGINT[]", list[float]: "DOUBLE[]"}
 
 

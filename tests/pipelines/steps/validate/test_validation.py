@@ -1,4 +1,7 @@
+from datetime import date
+
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from oddlot.warehouse.errors import OddlotError
@@ -40,10 +43,9 @@ def test_everyday_data_passes(site, count):
         ({"x": day_rows(9)["x"].to_numpy() * 1000}, ("spread", "x")),
         ({"x": day_rows(9)["x"].to_numpy() + 3}, ("mean", "x")),
         ({"x": day_rows(9)["x"].to_numpy() + 5}, ("quantile_50", "x")),
-        ({"x": day_rows(9)["x"].to_numpy() + 3}, ("distance", "x")),
         ({"x": np.zeros(200)}, ("spread", "x")),
         ({"y": [None, 0.1, -1.0, None] * 50}, ("null_share", "y")),
-        ({"colour": ["red"] * 200}, ("distance", "colour")),
+        ({"colour": ["red"] * 200}, ("top_value_share", "colour")),
         ({"count": 4, "colour": ["red"] * 4}, ("row_count", None)),
     ],
 )
@@ -70,3 +72,34 @@ def test_a_misspelt_expectation_gets_a_suggestion(site):
     site.configure(expectations=[{"type": "expect_column_values_to_be_betwen", "column": "x"}])
     with pytest.raises(OddlotError, match="Did you mean `expect_column_values_to_be_between`"):
         site.land_days(1).build()
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_date_bounds_a_timestamp_column_and_covers_its_whole_day(site, zone):
+    between = {"type": "expect_column_values_to_be_between", "column": "ts"}
+    site.configure(expectations=[between | {"min_value": date(2024, 1, 2)}, between | {"max_value": "2024-01-02"}])
+    for day in range(3):
+        rows = day_rows(day)
+        site.land(f"{day}.parquet", rows.set_column(1, "ts", rows["ts"].cast(pa.timestamp("us", zone))))
+    site.build()
+    failed = site.rows("SELECT partition_key, observed FROM validations WHERE NOT success ORDER BY 1")
+    assert failed == [(key(0), 200), (key(2), 200)]
+
+
+def test_whole_numbers_with_a_null_are_still_whole_and_exact(site):
+    site.configure(
+        expectations=[
+            {"type": "expect_column_values_to_be_of_type", "column": "n", "type_": "int64"},
+            {"type": "expect_column_values_to_be_in_type_list", "column": "n", "type_list": ["int64"]},
+            {"type": "expect_column_values_to_be_unique", "column": "n"},
+        ]
+    )
+    site.land_days(1, n=[None, *range(2**60, 2**60 + 199)]).build()
+    assert site.column("SELECT success FROM validations WHERE expectation LIKE 'expect%'") == [True] * 3
+
+
+def test_a_failed_expectation_is_an_incident(site):
+    site.configure(expectations=[{"type": "expect_column_values_to_be_between", "column": "x", "max_value": 9}])
+    site.land_days(12).land("011.parquet", with_values(day_rows(11), "x", [1, 2], 30))
+    site.build()
+    assert site.rows("SELECT first_partition, kind, column_names FROM incidents") == [(key(11), "expectation", ["x"])]
