@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from oddlot.pipelines.config.project import open_project
-from support.daemon import running_daemon
+from support.daemon import eventually, running_daemon
 
 SETTINGS = {"time": "ts", "key": "id", "label": "label", "detector": "gaussian", "transform": "none"}
 WINDOWS = {"train": 28, "validate": 7, "retrain_every": 1}
@@ -32,7 +32,9 @@ def measure(days: Path, *, of_job: bool) -> str:
             daemon.finished_runs("bench", 1)
             for file in files[1:-1]:
                 (landing / file.name).symlink_to(file)
-            keys = daemon.asset("bench", "raw", "partitionKeys")["partitionKeys"]
+            # The definitions reload once the first run has given the span.
+            eventually(lambda: len(daemon.partition_keys("bench")) == len(files))
+            keys = daemon.partition_keys("bench")
             began = time.monotonic()
             outcome = daemon.backfill_outcome(daemon.launch_backfill("bench", keys, of_job=of_job))
             seconds = time.monotonic() - began

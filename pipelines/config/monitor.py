@@ -49,6 +49,24 @@ CONTEXT_DAYS = {"hour": 1, "weekday": 7, "day": 28, "month": 364}
 LONGEST_WINDOW = 10_000
 
 
+def _is_dagster_cron(cron: str) -> bool:
+    """Decided without Dagster, which takes a second to import. A test compares the two."""
+    fields = cron.upper().split()
+    if len(fields) != 5:
+        return False
+    days, weekdays = fields[2], fields[4].split(",")
+    # Dagster has no last weekday (`LW`, `5L`), and cannot mix a month's nth weekday with plain ones (`5#2,1`).
+    if "W" in days or "L" in fields[4] or len({"#" in weekday for weekday in weekdays}) > 1:
+        return False
+    try:
+        CronSim(cron, EPOCH)
+        # It refuses 30 February even beside a weekday.
+        CronSim(" ".join([*fields[:4], "*"]), EPOCH)
+    except CronSimError:
+        return False
+    return True
+
+
 class Monitor(Section):
     name: str
     source: str | DatabaseSource
@@ -105,11 +123,8 @@ class Monitor(Section):
     @field_validator("schedule")
     @classmethod
     def _is_cron(cls, cron: str | None) -> str | None:
-        try:
-            if cron is None or (len(cron.split()) == 5 and CronSim(cron, EPOCH)):
-                return cron
-        except CronSimError:
-            pass
+        if cron is None or _is_dagster_cron(cron):
+            return cron
         raise ValueError(f"{cron!r} is not a cron schedule; write five fields, like '30 6 * * *' for 06:30 each day")
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from oddlot.pipelines.orchestration.instance import open_run_marker
-from oddlot.pipelines.planning.versions import outstanding
+from oddlot.pipelines.orchestration.reported import outstanding
 from oddlot.pipelines.runner.results import RunResult
 from oddlot.pipelines.runner.run import run_monitor
 from oddlot.pipelines.runner.session import Session
@@ -24,8 +24,7 @@ def bring_up_to_date(session: Session, scope: range | None = None, *, force: boo
         # Loaded now, while Great Expectations is still loading in the other process.
         for module in ("scipy.special", "oddlot.pipelines.report.writing"):
             import_module(module)
-        ordinals = range(due[0], due[-1] + 1) if due and scope is None else asked
-        result = materialise(session, ingested, ordinals, catch_up=scope is None, force=force)
+        result = materialise(session, scope, ingested, due[-1] if due else asked[-1], force=force)
     else:
         result = run_monitor(session, scope, ingested=ingested)
     if open_run_marker(view.project, view.monitor.name).exists():

@@ -1,131 +1,140 @@
-"""Tells Dagster of each partition that a step built.
+"""Tells Dagster of each partition that a run built, and of its checks.
 
-A ranged run would otherwise record one data version and one check result for the whole range.
+Left to itself, Dagster records only the partitions that a run names, with one data version and one check result
+for them all.
 """
 
-import sqlite3
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import dagster as dg
-from dagster._core.storage.event_log import SqliteEventLogStorage
 
+from oddlot.pipelines.orchestration.checks import CHECKS, checks_on
 from oddlot.pipelines.orchestration.facts import partition_facts
-from oddlot.pipelines.orchestration.graph import ASSETS, asset_key, parents
+from oddlot.pipelines.orchestration.graph import asset_key, parents
+from oddlot.pipelines.orchestration.internals import check_target
+from oddlot.pipelines.orchestration.reported import NEVER, mark_of, marked, outcome_version, to_repeat, unreported
 from oddlot.pipelines.orchestration.tables import table_facts
 from oddlot.pipelines.planning.plan import ModelPlan
-from oddlot.pipelines.planning.versions import as_reported, is_reported, reportable, version
+from oddlot.pipelines.planning.versions import ASSETS, version
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.session import Session
-from oddlot.warehouse.storage.records import BLOCKED, PASSED
 
-CHECK = "validation"
-# On a run with this tag Dagster logs no asset events of its own.
-OWN_EVENTS_ONLY = "dagster/defer_asset_events"
+DATA_VERSION = "dagster/data_version"
+RECORDS_PER_QUERY = 500
 
 
-@contextmanager
-def log_held_open(context: dg.AssetExecutionContext) -> Iterator[None]:
-    """Dagster connects anew for each event, and SQLite rewrites its file whenever the last connection closes."""
-    log = context.instance.event_log_storage
-    with ExitStack() as stack:
-        if type(log) is SqliteEventLogStorage:
-            for path in map(log.path_for_shard, ("index", context.run.run_id)):
-                stack.enter_context(closing(sqlite3.connect(path))).execute("PRAGMA schema_version").fetchall()
-        yield
+class Reporter:
+    """Makes the events of one step. `failures` is why a fit or a model could not be made, by its id.
 
-
-def materialisations(
-    context: dg.AssetExecutionContext, session: Session, failures: Mapping[str, str], asset: str, scope: range | None
-) -> Iterator[Any]:
-    """Events for the partitions that the run asked for, and for any others in scope that changed."""
-    key, versions = asset_key(session.view.monitor, asset), _versions(session.view, failures, asset, scope)
-    _repeat_dependents(
-        session, asset, [ordinal for ordinal in versions if not is_reported(session.view, asset, ordinal)]
-    )
-    provenance, latest = _provenance(context, session.view, asset), max(versions, default=None)
-    for ordinal, facts in partition_facts(session.view, session.workers, failures, asset, list(versions)):
-        yield dg.AssetMaterialization(
-            key,
-            partition=session.view.monitor.calendar.key(ordinal),
-            # The UI describes an asset's whole table by its latest event.
-            metadata=facts | table_facts(session.view, asset) if ordinal == latest else facts,
-            tags=provenance | {"dagster/data_version": versions[ordinal]},
-        )
-    session.commit(as_reported(session.view, asset, versions))
-
-
-def check_results(session: Session, scope: range | None) -> Iterator[dg.AssetCheckEvaluation]:
-    """Never blocking in Dagster, where one failure would stop a whole range: the planner holds the gate."""
-    versions = _versions(session.view, {}, CHECK, scope)
-    for ordinal in versions:
-        validation = session.view.state.validations.get(ordinal)
-        yield dg.AssetCheckEvaluation(
-            asset_key=asset_key(session.view.monitor, "raw"),
-            check_name=CHECK,
-            partition=session.view.monitor.calendar.key(ordinal),
-            passed=validation is None or validation.outcome == PASSED,
-            severity=dg.AssetCheckSeverity("ERROR" if validation and validation.outcome == BLOCKED else "WARN"),
-            metadata={"outcome": validation.outcome, "failures": validation.detail}
-            if validation
-            else {"outcome": "no rows"},
-            blocking=False,
-        )
-    session.commit(as_reported(session.view, CHECK, versions))
-
-
-def _versions(view: MonitorView, failures: Mapping[str, str], asset: str, scope: range | None) -> dict[int, str]:
-    history = view.plan.with_history(scope)
-    # A partition without rows is known to Dagster only if a backfill once asked for it.
-    known = {*reportable(view, history), *(o for o in view.state.reported if history is None or o in history)}
-    changed = (ordinal for ordinal in known if ordinal in view.plan.span and not is_reported(view, asset, ordinal))
-    ordinals = sorted({*(scope or ()), *changed})
-    return {o: current for o in ordinals if (current := version(view, asset, o) or _unmade(view, failures, asset, o))}
-
-
-def _unmade(view: MonitorView, failures: Mapping[str, str], asset: str, ordinal: int) -> str | None:
-    """A model that cannot be made is an outcome too; a backfill would otherwise never go on to the scores."""
-    model = view.plan.model_for(ordinal) if failures else None
-    if isinstance(model, ModelPlan) and failures.keys() & {model.fit_id, model.model_id}:
-        return {"model": model.fit_id, "epsilon": model.model_id}.get(asset)
-    return None
-
-
-def _provenance(context: dg.AssetExecutionContext, view: MonitorView, asset: str) -> dict[str, str]:
-    """With these tags a partition looks stale only once a parent's version changes, and not at its every rerun."""
-    tags = {"dagster/data_version_is_user_provided": "true"}
-    for parent in parents(view.monitor, asset):
-        key = asset_key(view.monitor, parent)
-        for newest in context.instance.fetch_materializations(key, limit=1).records:
-            tags["dagster/code_version"] = str(view.monitor.detector.version)
-            tags[f"dagster/input_data_version/{key.to_user_string()}"] = "by partition"
-            tags[f"dagster/input_event_pointer/{key.to_user_string()}"] = str(newest.storage_id)
-    return tags
-
-
-def _repeat_dependents(session: Session, asset: str, changed: Sequence[int]) -> None:
-    """Dagster takes all that may rest on a changed partition for stale, so those are told again even if unchanged."""
-    for child in ASSETS if changed else ():
-        if offsets := parents(session.view.monitor, child).get(asset):
-            told = (ordinal for ordinal, reported in session.view.state.reported.items() if getattr(reported, child))
-            touched = (
-                o for o in told if bisect_left(changed, o + offsets.start) < bisect_left(changed, o + offsets.stop)
-            )
-            session.commit(as_reported(session.view, child, dict.fromkeys(touched, "")))
-
-
-def silent_output(context: dg.AssetExecutionContext, key: dg.AssetKey) -> Iterator[dg.MaterializeResult[None]]:
-    """Later steps wait for this output, and Dagster would log every partition a second time on seeing it.
-
-    A backfill from the UI cannot be given the tag beforehand, so it is set on this process's copy of the run.
+    Nothing is logged for the partition `withheld`, so that Dagster shows it as failed when the run fails.
     """
-    tags: Any = context.run.tags
-    before = dict(tags)
-    tags[OWN_EVENTS_ONLY] = "true"
-    try:
-        yield dg.MaterializeResult(asset_key=key)
-    finally:
-        tags.clear()
-        tags.update(before)
+
+    def __init__(
+        self, instance: dg.DagsterInstance, session: Session, failures: Mapping[str, str], withheld: int | None = None
+    ) -> None:
+        self._instance, self._session, self._failures, self._withheld = instance, session, failures, withheld
+        self.view = session.view
+        self._marks: dict[str, dict[int, str]] = {}
+
+    def materialisations(
+        self, asset: str, scope: range | None, required: Collection[int], output: int | None = None
+    ) -> Iterator[Any]:
+        """For the required partitions and any others that changed. That of `output` is the step's output."""
+        view = self.view
+        ordinals = {*required, *unreported(view, asset, view.plan.with_history(scope))}
+        if asset == "raw":
+            ordinals.update(_unreported_gaps(view, ordinals))
+        found = {o: version(view, asset, o) or self._failed_version(asset, o) for o in sorted(ordinals)}
+        versions = {ordinal: current for ordinal, current in found.items() if current and ordinal != self._withheld}
+        key, newest = asset_key(view.monitor, asset), max(versions, default=None)
+        for ordinal, facts in partition_facts(view, self._session.workers, self._failures, asset, list(versions)):
+            # The UI describes an asset's whole table by its latest event.
+            metadata = facts | table_facts(view, asset) if ordinal == newest else facts
+            if ordinal == output:
+                yield dg.MaterializeResult(
+                    asset_key=key, metadata=metadata, data_version=dg.DataVersion(versions[ordinal])
+                )
+            else:
+                partition, tags = view.monitor.calendar.key(ordinal), {DATA_VERSION: versions[ordinal]}
+                yield dg.AssetMaterialization(key, partition=partition, metadata=metadata, tags=tags)
+        self._note({asset: versions} | _dependents(view, asset, list(versions)))
+
+    def evaluations(
+        self, name: str, scope: range | None, required: Collection[int], *, is_blocking: bool = False
+    ) -> Iterator[dg.AssetCheckEvaluation]:
+        """For the required partitions, and any others whose outcome or materialisation is new."""
+        view, check = self.view, CHECKS[name]
+        ordinals = {*required, *unreported(view, name, view.plan.with_history(scope))}
+        outcomes = check.evaluate(view, sorted(o for o in ordinals if o != self._withheld))
+        key, partitions = asset_key(view.monitor, check.asset), {o: view.monitor.calendar.key(o) for o in outcomes}
+        latest = _latest_materialisations(self._instance, key, list(partitions.values()))
+        for ordinal, outcome in outcomes.items():
+            yield dg.AssetCheckEvaluation(
+                asset_key=key,
+                check_name=name,
+                partition=partitions[ordinal],
+                passed=outcome.passed,
+                severity=dg.AssetCheckSeverity.ERROR if outcome.is_error else dg.AssetCheckSeverity.WARN,
+                metadata=dict(outcome.metadata),
+                target_materialization_data=check_target(latest.get(partitions[ordinal])),
+                blocking=is_blocking and ordinal in required,
+            )
+        self._note({name: {ordinal: outcome_version(outcome) for ordinal, outcome in outcomes.items()}})
+
+    def commit(self) -> None:
+        """After the events, so that those of a killed run are logged by the next."""
+        self._session.commit(marked(self._session.view, self._marks))
+
+    def _note(self, marks: Mapping[str, Mapping[int, str]]) -> None:
+        self.view = self.view.after(marked(self.view, marks))
+        for name, versions in marks.items():
+            self._marks.setdefault(name, {}).update(versions)
+
+    def _failed_version(self, asset: str, ordinal: int) -> str | None:
+        """A model that cannot be made is an outcome too; a backfill would otherwise never go on to the scores."""
+        model = self.view.plan.model_for(ordinal) if self._failures else None
+        if isinstance(model, ModelPlan) and self._failures.keys() & {model.fit_id, model.model_id}:
+            return {"model": model.fit_id, "epsilon": model.model_id}.get(asset)
+        return None
+
+
+def _unreported_gaps(view: MonitorView, ordinals: Collection[int]) -> Iterator[int]:
+    """Partitions without rows in the windows of these. Dagster calls all that rests on a missing partition stale."""
+    reach, first = -parents(view.monitor, "model")["raw"].start, view.plan.span.start
+    for previous, ordinal in pairwise([first - 1, *sorted(o for o in ordinals if o in view.plan.span)]):
+        for earlier in range(max(previous + 1, ordinal - reach), ordinal):
+            if earlier not in view.plan.filled and mark_of(view, "raw", earlier) == NEVER:
+                yield earlier
+
+
+def _dependents(view: MonitorView, asset: str, logged: Sequence[int]) -> dict[str, dict[int, str]]:
+    """Dagster takes a check or a partition for stale if it is older than what it rests on, so those are repeated."""
+    marks = {name: to_repeat(view, name, logged) for name in checks_on(asset)}
+    for child in ASSETS:
+        if offsets := parents(view.monitor, child).get(asset):
+            touched = (
+                ordinal
+                for ordinal in view.state.reported
+                if bisect_left(logged, ordinal + offsets.start) < bisect_left(logged, ordinal + offsets.stop)
+            )
+            marks[child] = to_repeat(view, child, touched)
+    return marks
+
+
+def _latest_materialisations(
+    instance: dg.DagsterInstance, key: dg.AssetKey, partitions: Sequence[str]
+) -> dict[str | None, dg.EventLogRecord]:
+    latest: dict[str | None, dg.EventLogRecord] = {}
+    for start in range(0, len(partitions), RECORDS_PER_QUERY):
+        wanted = set(partitions[start : start + RECORDS_PER_QUERY])
+        while wanted:
+            query = dg.AssetRecordsFilter(key, asset_partitions=list(wanted))
+            newest_first = instance.fetch_materializations(query, limit=len(wanted)).records
+            if not newest_first:
+                break
+            latest.update((record.partition_key, record) for record in reversed(newest_first))
+            wanted.difference_update(record.partition_key for record in newest_first)
+    return latest

@@ -4,7 +4,6 @@ import dagster as dg
 
 from oddlot.pipelines.config.monitor import Monitor
 
-ASSETS = ("raw", "model", "epsilon", "scores")
 SAME = range(1)
 
 

@@ -3,31 +3,35 @@
 from contextlib import nullcontext
 
 import dagster as dg
+import yaml
 
 from oddlot.pipelines.config.project import Project
-from oddlot.pipelines.orchestration.assets import CATCH_UP, FORCE, Builder, monitor_assets
-from oddlot.pipelines.orchestration.event_log import KeptOpenEventLog
-from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
+from oddlot.pipelines.orchestration.assets import monitor_assets
+from oddlot.pipelines.orchestration.execution import FORCE, Command
 from oddlot.pipelines.orchestration.instance import dagster_home, open_run_marker
-from oddlot.pipelines.orchestration.partitions import partitions_for, range_tags
+from oddlot.pipelines.orchestration.internals import command_line_settings
+from oddlot.pipelines.orchestration.partitions import partitions_for
 from oddlot.pipelines.runner.results import IngestResult, RunResult
 from oddlot.pipelines.runner.session import Session
 from oddlot.warehouse.errors import OddlotError
 
 COMMAND_LINE = "oddlot/command_line"
+OWN_STORAGE = {"storage", "event_log_storage"}
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def materialise(session: Session, ingested: IngestResult, ordinals: range, *, catch_up: bool, force: bool) -> RunResult:
+def materialise(
+    session: Session, scope: range | None, ingested: IngestResult, newest: int, *, force: bool
+) -> RunResult:
+    """The run names only the partition `newest`: for each one named, Dagster logs four more events that plan it."""
     monitor, plan = session.view.monitor, session.view.plan
-    partitions = partitions_for(monitor, plan.span, plan.last_complete)
-    builder = Builder(lambda: nullcontext(session), ingested)
-    assets = monitor_assets(monitor, partitions, builder)
-    job = dg.Definitions(assets, jobs=[dg.define_asset_job(f"{monitor.name}_job")]).resolve_job_def(
-        f"{monitor.name}_job"
-    )
-    switches = [OWN_EVENTS_ONLY, *[CATCH_UP] * catch_up, *[FORCE] * force]
-    tags = range_tags(monitor, ordinals) | {COMMAND_LINE: monitor.name} | dict.fromkeys(switches, "true")
+    partitions, command = partitions_for(monitor, plan.span, plan.last_complete), Command(scope, ingested)
+    assets = monitor_assets(monitor, partitions, lambda: nullcontext(session), command=command)
+    name = f"{monitor.name}_job"
+    job = dg.Definitions(assets, jobs=[dg.define_asset_job(name)]).resolve_job_def(name)
+    tags = {COMMAND_LINE: monitor.name, "dagster/partition": monitor.calendar.key(newest)}
+    if force:
+        tags[FORCE] = "true"
     with open_instance(session.view.project) as instance:
         _fail_abandoned_runs(instance, monitor.name)
         (marker := open_run_marker(session.view.project, monitor.name)).touch()
@@ -38,7 +42,7 @@ def materialise(session: Session, ingested: IngestResult, ordinals: range, *, ca
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         marker.unlink()
-    return builder.results[0]
+    return command.results[0]
 
 
 def close_abandoned_runs(project: Project, monitor: str) -> None:
@@ -50,17 +54,9 @@ def close_abandoned_runs(project: Project, monitor: str) -> None:
 def open_instance(project: Project) -> dg.DagsterInstance:
     with project.lock("dagster.instance"):
         folder = dagster_home(project)
-        event_log = {"module": KeptOpenEventLog.__module__, "class": KeptOpenEventLog.__name__}
-        overrides = {
-            "event_log_storage": event_log | {"config": {"base_dir": str(folder / "history" / "runs")}},
-            "compute_logs": {
-                "module": "dagster._core.storage.noop_compute_log_manager",
-                "class": "NoOpComputeLogManager",
-            },
-        }
         # Users may have given the instance another database.
-        is_stock = "storage:" not in (folder / "dagster.yaml").read_text()
-        return dg.DagsterInstance.local_temp(str(folder), overrides=overrides if is_stock else None)
+        is_stock = OWN_STORAGE.isdisjoint(yaml.safe_load((folder / "dagster.yaml").read_bytes()) or {})
+        return dg.DagsterInstance.local_temp(str(folder), overrides=command_line_settings(folder) if is_stock else None)
 
 
 def _fail_abandoned_runs(instance: dg.DagsterInstance, monitor: str) -> None:

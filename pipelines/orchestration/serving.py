@@ -1,6 +1,7 @@
 """Dagster's UI and daemon for one project, reloaded whenever its definitions would change."""
 
 import os
+import runpy
 import signal
 import socket
 import sys
@@ -12,12 +13,11 @@ from pathlib import Path
 
 import dagster as dg
 import requests
-from dagster._cli.dev import dev_command
 from filelock import Timeout
 
 from oddlot.pipelines.config.project import Project, open_project
 from oddlot.pipelines.orchestration.instance import dagster_home
-from oddlot.pipelines.orchestration.monitors import watched_partitions
+from oddlot.pipelines.orchestration.partitions import watched_partitions
 from oddlot.warehouse.errors import OddlotError
 
 HOST = "127.0.0.1"
@@ -27,7 +27,7 @@ WATCH_SECONDS = 2
 
 
 def serve(project: Project, port: int, poll_seconds: int) -> None:
-    """Returns after Ctrl-C or a request to terminate."""
+    """Exits after Ctrl-C or a request to terminate."""
     _check_port(port)
     try:
         lock = project.lock("dagster.daemon").acquire(blocking=False)
@@ -48,7 +48,8 @@ def serve(project: Project, port: int, poll_seconds: int) -> None:
             signal.signal(stop, signal.default_int_handler)
         threading.Thread(target=_keep_current, args=(project, port, _outline(project)), daemon=True).start()
         warnings.simplefilter("ignore", dg.SupersessionWarning)
-        dev_command.main(["-w", str(workspace), "--host", HOST, "--port", str(port)], standalone_mode=False)
+        sys.argv = ["dagster", "dev", "-w", str(workspace), "--host", HOST, "--port", str(port)]
+        runpy.run_module("dagster", run_name="__main__")
 
 
 def _check_port(port: int) -> None:

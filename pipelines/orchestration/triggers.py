@@ -1,6 +1,5 @@
 """The schedule and the sensor. Their runs redo whatever is new or stale."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -8,16 +7,12 @@ import dagster as dg
 
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.config.project import Project, open_project
-from oddlot.pipelines.orchestration.assets import CATCH_UP
-from oddlot.pipelines.orchestration.events import OWN_EVENTS_ONLY
-from oddlot.pipelines.orchestration.partitions import RANGE_TAGS
-from oddlot.pipelines.planning.versions import outstanding
+from oddlot.pipelines.orchestration.execution import CATCH_UP
+from oddlot.pipelines.orchestration.reported import outstanding
 from oddlot.pipelines.planning.view import MonitorView, view_monitor
 from oddlot.pipelines.runner.ingest.news import source_news
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.errors import OddlotError
-
-CatchUp = Callable[[], dg.RunRequest]
 
 POLL_SECONDS = 60
 # An unfinished run this old that holds no lock was killed, and must not silence the sensor for ever.
@@ -31,7 +26,7 @@ def default_schedule(monitor: Monitor) -> str:
     return f"{minutes} * * * *" if monitor.partition == "hour" else f"{minutes} {hours % 24} * * *"
 
 
-def monitor_schedule(monitor: Monitor, job: Any, catch_up: CatchUp) -> dg.ScheduleDefinition:
+def monitor_schedule(monitor: Monitor, job: Any, partitions: dg.PartitionsDefinition) -> dg.ScheduleDefinition:
     @dg.schedule(
         name=f"{monitor.name}_schedule",
         job=job,
@@ -40,14 +35,14 @@ def monitor_schedule(monitor: Monitor, job: Any, catch_up: CatchUp) -> dg.Schedu
         default_status=dg.DefaultScheduleStatus.RUNNING,
         description="Scores each new partition, and redoes whatever is stale.",
     )
-    def schedule() -> dg.RunRequest:
-        return catch_up()
+    def schedule() -> dg.RunRequest | dg.SkipReason:
+        return _catch_up(partitions)
 
     return schedule
 
 
 def monitor_sensor(
-    project: Project, monitor: Monitor, job: Any, catch_up: CatchUp, poll_seconds: int
+    project: Project, monitor: Monitor, job: Any, partitions: dg.PartitionsDefinition, poll_seconds: int
 ) -> dg.SensorDefinition:
     @dg.sensor(
         name=f"{monitor.name}_sensor",
@@ -72,15 +67,16 @@ def monitor_sensor(
         context.update_cursor(f"{work} {answer}".rstrip())
         if work == last_work:
             return dg.SkipReason("Nothing has changed.")
-        return catch_up() if work else dg.SkipReason("Up to date.")
+        return _catch_up(partitions) if work else dg.SkipReason("Up to date.")
 
     return sensor
 
 
-def catch_up_request(partitions: dg.PartitionsDefinition) -> dg.RunRequest:
-    """Dagster needs a partition. As a range it is not held against the loaded definitions, which lag the source."""
-    ends = dict.fromkeys(RANGE_TAGS, partitions.get_last_partition_key())
-    return dg.RunRequest(tags=ends | dict.fromkeys([CATCH_UP, OWN_EVENTS_ONLY], "true"))
+def _catch_up(partitions: dg.PartitionsDefinition) -> dg.RunRequest | dg.SkipReason:
+    """It names the newest partition that the UI knows, which shows as failed if the run fails."""
+    if (newest := partitions.get_last_partition_key()) is None:
+        return dg.SkipReason("No partition is complete yet.")
+    return dg.RunRequest(partition_key=newest, tags={CATCH_UP: "true"})
 
 
 def _waiting_work(view: MonitorView, news: str) -> str:

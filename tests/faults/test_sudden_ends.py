@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from oddlot.pipelines.orchestration.event_log import KeptOpenEventLog
+from oddlot.pipelines.orchestration.internals import KeptOpenEventLog
 from support.disks import CannotMount, nearly_full, small_disk
 from support.faults import Command, told_to_dagster
 

@@ -47,3 +47,12 @@ def visit(browser, file, viewport=LAPTOP, **options):
         page.on("request", lambda request: request.url == address or seen.requests.append(request.url))
         page.goto(address)
         yield seen
+
+
+@contextmanager
+def served_page(browser, origin):
+    """A page that can reach one local server and nothing else. Its waits are long, as only a failure sits them out."""
+    with browser.new_context(viewport=LAPTOP, base_url=origin) as context:
+        context.route(lambda url: not url.startswith(f"{origin}/"), lambda route: route.abort())
+        context.set_default_timeout(120_000)
+        yield context.new_page()

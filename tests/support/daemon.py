@@ -11,10 +11,16 @@ from contextlib import contextmanager, suppress
 import psutil
 import requests
 
-from oddlot.pipelines.orchestration.graph import ASSETS
+from oddlot.pipelines.planning.versions import ASSETS
 
 REPOSITORY = {"repositoryLocationName": "oddlot", "repositoryName": "__repository__"}
 UNDER_WAY = {"QUEUED", "NOT_STARTED", "STARTING", "STARTED"}
+WITH_LOCATION = """
+import runpy
+from oddlot.pipelines.orchestration import serving
+serving.WORKSPACE += "  - python_file: {{relative_path: {file}, location_name: own}}"
+runpy.run_module("oddlot.pipelines", run_name="__main__")
+"""
 
 
 def free_port():
@@ -32,9 +38,11 @@ def eventually(probe, seconds=400, every=0.5):
 
 
 @contextmanager
-def running_daemon(config, poll=60):
+def running_daemon(config, poll=60, beside=None):
+    """`beside` is a Python file to serve as a second code location, named `own`."""
     port, log = free_port(), config.with_name("ui.log")
-    line = [sys.executable, "-m", "oddlot.pipelines", "ui", "--port", str(port), "--poll", str(poll)]
+    program = ["-c", WITH_LOCATION.format(file=beside)] if beside else ["-m", "oddlot.pipelines"]
+    line = [sys.executable, *program, "ui", "--port", str(port), "--poll", str(poll)]
     with log.open("w") as output:
         process = subprocess.Popen(line, cwd=config.parent, stdout=output, stderr=output, start_new_session=True)
     daemon = Daemon(process, port, log)
@@ -75,11 +83,11 @@ class Daemon:
         (only,) = answer["data"].values()
         return only
 
-    def runs(self, monitor):
-        """Those of the monitor's job, oldest first, each with its status and what started it."""
+    def runs(self, monitor, job=None):
+        """Those of the monitor's job or another, oldest first, each with its status and what started it."""
         query = """query($job: String) { runsOrError(filter: {pipelineName: $job})
                    { ... on Runs { results { id status tags { key value } } } } }"""
-        found = self.ask(query, job=f"{monitor}_job")["results"][::-1]
+        found = self.ask(query, job=job or f"{monitor}_job")["results"][::-1]
         return [
             {"id": run["id"], "status": run["status"]} | {t["key"]: t["value"] for t in run["tags"]} for run in found
         ]
@@ -94,6 +102,14 @@ class Daemon:
     def asset(self, monitor, name, fields):
         query = "query($key: AssetKeyInput!) { assetNodeOrError(assetKey: $key) { ... on AssetNode { FIELDS } } }"
         return self.ask(query.replace("FIELDS", fields), key={"path": [monitor, name]})
+
+    def partition_keys(self, monitor):
+        return self.asset(monitor, "scores", "partitionKeys")["partitionKeys"]
+
+    def messages(self, run):
+        query = """query($id: ID!) { logsForRun(runId: $id)
+                   { ... on EventConnection { events { ... on LogMessageEvent { message } } } } }"""
+        return [event["message"] for event in self.ask(query, id=run["id"])["events"] if event]
 
     def trigger(self, name):
         query = """query($of: InstigationSelector!) { instigationStateOrError(instigationSelector: $of)

@@ -1,4 +1,4 @@
-"""One real `oddlot ui` that the tests share, in order. Only the monitors to backfill have run before it starts."""
+"""One real `oddlot ui` that the tests share, in order. Only the monitors to backfill or check have run before."""
 
 import os
 import socket
@@ -11,16 +11,33 @@ import yaml
 
 from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.orchestration.command_line import bring_up_to_date
-from oddlot.pipelines.orchestration.graph import ASSETS
+from oddlot.pipelines.orchestration.execution import BACKFILL
+from oddlot.pipelines.planning.versions import ASSETS
 from oddlot.pipelines.runner.session import open_session
-from support.browser import chromium
-from support.daemon import eventually, running_daemon
-from support.projects import SETTINGS, Site, day_rows, key
+from support.browser import chromium, served_page
+from support.daemon import UNDER_WAY, eventually, running_daemon
+from support.projects import SETTINGS, Site, day_rows, key, with_values
 
 pytestmark = [pytest.mark.server, pytest.mark.usefixtures("real_clock")]
 LIVE = datetime.now(UTC).date() - timedelta(days=7)
 BACKFILLED = ("filled", "refilled")
 GAP = 4
+UNREADABLE = b"PAR1 is all that it has of Parquet PAR1"
+# A code location of the user's own, with a daily asset on each side of a monitor and a job of them all.
+USERS_PROJECT = """
+import pathlib
+import dagster as dg
+from oddlot.pipelines.orchestration import build_definitions
+
+daily = dg.DailyPartitionsDefinition("2023-12-01")
+orders = dg.asset(name="orders", partitions_def=daily)(lambda: None)
+digest = dg.asset(name="digest", partitions_def=daily, deps=[["m", "scores"]])(lambda: None)
+config = pathlib.Path(__file__).with_name("oddlot.yaml")
+defs = dg.Definitions.merge(
+    dg.Definitions([orders, digest], jobs=[dg.define_asset_job("everything")]),
+    build_definitions(config, {"m": ["orders"]}, partitions_def=daily),
+)
+"""
 OLD_DAYS = [day for day in range(10) if day != GAP]
 
 
@@ -29,8 +46,9 @@ class Shop(Site):
 
     def __init__(self, folder):
         super().__init__(folder)
-        names = ("watched", "filled", "refilled", "broken", "ticking")
+        names = ("watched", "filled", "refilled", "broken", "ticking", "checked")
         self.monitors = {name: SETTINGS | {"source": f"landing/{name}-*"} for name in names}
+        self.own = Site(folder / "own").land_days(8)
         self.change("ticking", schedule="* * * * *")
 
     def change(self, monitor, **settings):
@@ -39,9 +57,18 @@ class Shop(Site):
         draft.write_text(yaml.safe_dump({"monitors": self.monitors}))
         draft.replace(self.config)
 
-    def deliver(self, monitor, days, **options):
+    def deliver(self, monitor, days, strange=(), **options):
         """Whole, at once, and long settled, so that one delivery is one fragment of work."""
-        drafts = [self.land(f".{monitor}-{day}.parquet", day_rows(day, **options)) for day in days]
+        tables = {day: day_rows(day, **options) for day in days}
+        tables.update((day, with_values(tables[day], "x", slice(None), 500)) for day in strange)
+        self._settle([self.land(f".{monitor}-{day}.parquet", table) for day, table in tables.items()])
+
+    def deliver_unreadable(self, monitor):
+        (draft := self.folder / "landing" / f".{monitor}-unreadable.parquet").write_bytes(UNREADABLE)
+        self._settle([draft])
+        return draft.with_name(draft.name[1:])
+
+    def _settle(self, drafts):
         for draft in drafts:
             os.utime(draft, (0, 0))
         for draft in drafts:
@@ -57,19 +84,21 @@ def shop(tmp_path_factory):
     shop.deliver("watched", OLD_DAYS)
     for name in BACKFILLED:
         shop.deliver(name, [0, 9])
+    shop.deliver("checked", range(11), strange=[9])
+    for name in (*BACKFILLED, "checked"):
         project = open_project(shop.config)
         with open_session(project, project.monitor(name)) as session:
             bring_up_to_date(session)
     with (shop.home / "dagster" / "dagster.yaml").open("a") as settings:
         settings.write("run_queue: {dequeue_interval_seconds: 1}\n")
-    (broken := shop.folder / "landing" / "broken-0.parquet").write_bytes(b"PAR1 is all that it has of Parquet PAR1")
-    os.utime(broken, (0, 0))
+    shop.deliver_unreadable("broken")
     return shop
 
 
 @pytest.fixture(scope="module")
 def daemon(shop):
-    with running_daemon(shop.config, poll=3) as daemon:
+    (location := shop.own.folder / "own.py").write_text(USERS_PROJECT)
+    with running_daemon(shop.config, poll=3, beside=location) as daemon:
         # These wait on Dagster's own slow clocks, so they begin now and are judged later.
         for name in ("ticking", *BACKFILLED):
             daemon.switch_off(f"{name}_sensor")
@@ -81,6 +110,29 @@ def daemon(shop):
             "refilled": daemon.launch_backfill("refilled", [key(day) for day in range(3, 10)], of_job=True),
         }
         yield daemon
+
+
+@pytest.fixture(scope="module")
+def page(daemon):
+    with chromium() as browser, served_page(browser, daemon.url) as page:
+        yield page
+
+
+def wait_for_texts(page, *texts):
+    for text in texts:
+        page.get_by_text(text).first.wait_for()
+
+
+def open_check_partitions(page, monitor):
+    page.goto(f"/assets/{monitor}/raw?view=checks")
+    page.get_by_role("tab", name="Execution history").wait_for()
+    page.get_by_role("tab", name="Partitions").last.click()
+
+
+def failed_partitions(daemon, monitor):
+    return [
+        daemon.asset(monitor, asset, "partitionStats { numFailed }")["partitionStats"]["numFailed"] for asset in ASSETS
+    ]
 
 
 def sensed(daemon, monitor):
@@ -102,7 +154,7 @@ def logged(daemon, monitor, asset):
 def test_a_monitor_that_never_ran_is_built_although_another_fails(shop, daemon):
     wait_for_sensed_run(daemon, "watched", 1)
     assert shop.scored("watched") == [key(day) for day in range(6, 10)]
-    assert daemon.asset("watched", "scores", "partitionKeys")["partitionKeys"] == [key(day) for day in range(10)]
+    eventually(lambda: daemon.partition_keys("watched") == [key(day) for day in range(10)])
     assert daemon.finished_runs("broken", 1)[0]["status"] == "FAILURE"
 
 
@@ -124,7 +176,7 @@ def test_a_schedule_tick_scores_a_new_partition_of_a_source_that_was_not_there(s
     daemon.switch_off("ticking_schedule")
     assert ticked[0]["dagster/schedule_name"] == "ticking_schedule"
     assert shop.scored("ticking") == [key(6, LIVE)]
-    eventually(lambda: key(0, LIVE) in daemon.asset("ticking", "scores", "partitionKeys")["partitionKeys"])
+    eventually(lambda: key(0, LIVE) in daemon.partition_keys("ticking"))
 
 
 def test_the_sensor_picks_up_a_changed_setting(shop, daemon):
@@ -137,18 +189,54 @@ def test_a_source_that_ended_years_ago_grows_by_a_new_file(shop, daemon):
     shop.deliver("watched", [10])
     wait_for_sensed_run(daemon, "watched", 5)
     assert shop.scored("watched")[-1] == key(10)
-    eventually(lambda: daemon.asset("watched", "scores", "partitionKeys")["partitionKeys"][-1] == key(10))
+    eventually(lambda: daemon.partition_keys("watched")[-1] == key(10))
     for asset in ASSETS:
         assert daemon.asset("watched", asset, "staleStatusByPartition")["staleStatusByPartition"] == ["FRESH"] * 11
 
 
-def test_an_assets_page_shows_its_description_schema_and_facts(daemon):
-    with chromium() as browser:
-        page = browser.new_page()
-        page.route(lambda url: not url.startswith(daemon.url), lambda route: route.abort())
-        page.goto(f"{daemon.url}/assets/watched/scores", timeout=200_000)
-        for text in ("A verdict for every row", "is_anomaly", "model id"):
-            page.get_by_text(text).first.wait_for(timeout=200_000)
+def test_an_assets_page_shows_its_description_schema_and_facts(page):
+    page.goto("/assets/watched/scores")
+    wait_for_texts(page, "A verdict for every row", "is_anomaly", "model id")
+
+
+def test_the_checks_partitions_tab_shows_what_the_command_line_and_the_daemon_found(shop, daemon, page):
+    open_check_partitions(page, "checked")
+    wait_for_texts(page, "Passed (10)", "Failed (1)", "Missing (0)")
+    shop.deliver("checked", [11, 12], strange=[12])
+    wait_for_sensed_run(daemon, "checked", 1)
+    eventually(lambda: daemon.partition_keys("checked")[-1] == key(12))
+    open_check_partitions(page, "checked")
+    wait_for_texts(page, "Passed (11)", "Failed (2)", "Missing (0)")
+
+
+def test_a_daemon_runs_log_has_the_remarks(daemon):
+    assert any(f"checked: {key(12)} failed validation" in each for each in daemon.messages(daemon.runs("checked")[-1]))
+
+
+def test_execute_all_evaluates_the_check_and_leaves_the_asset_as_it_was(daemon, page):
+    def executed():
+        return [run["status"] for run in daemon.runs(None, job="__ASSET_JOB") if BACKFILL not in run]
+
+    before = logged(daemon, "checked", "raw")
+    page.goto("/assets/checked/raw?view=checks")
+    page.get_by_text("Execute all").click()
+    eventually(lambda: {"SUCCESS", "FAILURE"} & set(executed()))
+    assert executed() == ["SUCCESS"]
+    open_check_partitions(page, "checked")
+    wait_for_texts(page, "Passed (11)", "Failed (2)", "Missing (0)")
+    assert logged(daemon, "checked", "raw") == before
+    assert failed_partitions(daemon, "checked") == [0] * 4
+
+
+def test_a_failed_sensor_run_shows_its_assets_as_failed_until_the_cause_is_gone(shop, daemon, page):
+    unreadable = shop.deliver_unreadable("checked")
+    eventually(lambda: sensed(daemon, "checked")[-1] == "FAILURE")
+    assert failed_partitions(daemon, "checked") == [1] * 4
+    page.goto("/assets/checked/scores?view=partitions")
+    wait_for_texts(page, "Failed (1)", "Materialized (12)")
+    unreadable.unlink()
+    wait_for_sensed_run(daemon, "checked", 3)
+    assert failed_partitions(daemon, "checked") == [0] * 4
 
 
 @pytest.mark.parametrize("monitor", BACKFILLED, ids=["of assets", "of the job"])
@@ -158,12 +246,28 @@ def test_a_backfill_completes_over_missing_and_warming_up_partitions(shop, daemo
     earlier = daemon.runs(monitor)[0]["id"]
     events = Counter(each["partition"] for each in logged(daemon, monitor, "scores") if each["runId"] != earlier)
     assert events == {key(day): 1 for day in range(1, 10)}
+    assert len({logged(daemon, monitor, asset)[0]["runId"] for asset in ASSETS}) == 1
 
 
 def test_sensors_ask_once_for_each_change_and_once_for_work_that_fails(daemon):
     for monitor, runs in (("watched", ["SUCCESS"] * 5), ("broken", ["FAILURE"])):
         eventually(lambda m=monitor: daemon.trigger(f"{m}_sensor")["ticks"][0]["skipReason"] == "Nothing has changed.")
         assert sensed(daemon, monitor) == runs
+
+
+def test_a_users_job_of_all_assets_loads_and_runs(shop, daemon, page):
+    wait_for_sensed_run(daemon, "m", 1)
+    job = {"repositoryLocationName": "own", "repositoryName": "__repository__", "jobName": "everything"}
+    tags = [{"key": "dagster/partition", "value": key(7)}]
+    query = "mutation($run: ExecutionParams!) { launchRun(executionParams: $run) { __typename } }"
+    launched = daemon.ask(query, run={"selector": job, "executionMetadata": {"tags": tags}})
+    assert launched["__typename"] == "LaunchRunSuccess"
+    eventually(lambda: daemon.runs(None, job="everything")[0]["status"] not in UNDER_WAY)
+    assert daemon.runs(None, job="everything")[0]["status"] == "SUCCESS"
+    assert shop.own.column("SELECT DISTINCT partition_key FROM scores") == [key(6), key(7)]
+    assert daemon.runs(None, job="everything")[0]["id"] == logged(daemon, "m", "scores")[0]["runId"]
+    page.goto("/assets/digest?view=partitions")
+    wait_for_texts(page, "Materialized (1)")
 
 
 def test_a_second_ui_is_refused_clearly(shop, daemon):

@@ -1,61 +1,25 @@
 """What Dagster's own classes read back from the instance in the home folder."""
 
+import os
 import socket
 from collections import Counter
+from datetime import date
 from math import exp
 
 import dagster as dg
 import pytest
-from dagster._core.definitions.data_version import CachingStaleStatusResolver
-from dagster._core.loader import LoadingContextForTest
 
-from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.orchestration import build_definitions
-from oddlot.pipelines.orchestration.graph import ASSETS
-from oddlot.pipelines.orchestration.instance import dagster_home
+from oddlot.pipelines.planning.versions import ASSETS
+from support.instance import check_statuses, failed, history, instance_of, launch, newest, stale, tick, versions
 from support.projects import Site, day_rows, key, with_values
 
 DAYS = 14
 STRANGE_DAY, ODD_DAY = 9, 12
 
 
-def instance_of(site):
-    return dg.DagsterInstance.from_config(str(dagster_home(open_project(site.config))))
-
-
-def history(site, asset):
-    """Oldest first."""
-    with instance_of(site) as instance:
-        records = instance.fetch_materializations(dg.AssetKey(["m", asset]), limit=1000, ascending=True).records
-    return [record.asset_materialization for record in records]
-
-
-def newest(site, asset):
-    return {event.partition: event for event in history(site, asset)}
-
-
-def versions(site, asset):
-    return {partition: event.tags["dagster/data_version"] for partition, event in newest(site, asset).items()}
-
-
 def fact(site, asset, name):
     return {day: event.metadata[name].value for day, event in newest(site, asset).items() if name in event.metadata}
-
-
-def stale(site):
-    graph = build_definitions(site.config).resolve_asset_graph()
-    known = [(asset, day) for asset in ASSETS for day in newest(site, asset)]
-    with instance_of(site) as instance:
-        resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
-        return {(a, day) for a, day in known if resolver.get_status(dg.AssetKey(["m", a]), day).value != "FRESH"}
-
-
-def launch(site, first, last, assets=ASSETS):
-    """A ranged run with only the tags that the UI gives it."""
-    tags = {"dagster/asset_partition_range_start": key(first), "dagster/asset_partition_range_end": key(last)}
-    with instance_of(site) as instance:
-        chosen = [dg.AssetKey(["m", asset]) for asset in assets]
-        return dg.materialize(build_definitions(site.config).assets, selection=chosen, instance=instance, tags=tags)
 
 
 @pytest.fixture(scope="module")
@@ -106,11 +70,7 @@ def test_the_latest_event_describes_the_whole_table(built):
 
 
 def test_the_check_has_a_result_for_each_partition(built):
-    with instance_of(built) as instance:
-        check = dg.AssetCheckKey(dg.AssetKey(["m", "raw"]), "validation")
-        records = instance.event_log_storage.get_asset_check_execution_history(check, limit=1000)
-    outcomes = sorted((record.partition, record.status.value) for record in records)
-    assert outcomes == [(key(day), "FAILED" if day == STRANGE_DAY else "SUCCEEDED") for day in range(DAYS)]
+    assert check_statuses(built) == {key(day): "FAILED" if day == STRANGE_DAY else "SUCCEEDED" for day in range(DAYS)}
 
 
 def test_a_partition_looks_stale_only_while_a_change_has_not_reached_it(site):
@@ -126,10 +86,12 @@ def test_a_partition_looks_stale_only_while_a_change_has_not_reached_it(site):
     assert {("scores", key(2)), ("model", key(7))} <= stale(site)
     site.run()
     assert not stale(site)
+    assert check_statuses(site).keys() == {key(day) for day in range(DAYS) if day != 4}
+    assert key(4) not in newest(site, "scores")
 
 
 def test_a_ranged_run_logs_every_partition_once_even_where_no_model_can_be_made(site):
-    site.land_days([0, 1, 2, 3, 5, 6, 7], x=None, y=None)
+    site.land_days([0, 1, 2, 3, 5, 6, 7], x=None, y=None).configure(start=key(0))
     launch(site, 0, 7)
     for asset in ASSETS:
         assert [event.partition for event in history(site, asset)] == [key(day) for day in range(8)]
@@ -141,10 +103,54 @@ def test_a_scheduled_run_goes_beyond_the_partitions_that_were_loaded(site):
     site.land_days(7).run()
     definitions = build_definitions(site.config)
     site.land_days([7, 8])
+    assert len(tick(site, definitions).get_step_success_events()) == len(ASSETS)
+    assert [event.partition for event in history(site, "scores")] == [key(day) for day in (*range(7), 6, 7, 8)]
+    assert not stale(site)
+
+
+def test_a_partition_that_is_complete_only_by_oddlots_clock_is_recorded(site, monkeypatch):
+    monkeypatch.setenv("ODDLOT_NOW", "2150-01-03")
+    site.land_days(2, first=date(2150, 1, 1)).run()
+    assert [event.partition for event in history(site, "scores")] == ["2150-01-01", "2150-01-02"]
+
+
+def test_the_first_run_of_a_monitor_records_its_rows_and_not_the_partition_that_it_had_to_name(site):
+    assert tick(site.land_days(7)).success
+    assert list(newest(site, "scores")) == list(check_statuses(site)) == [key(day) for day in range(7)]
+
+
+def test_a_failed_run_leaves_its_assets_failed_until_any_later_run_succeeds(site):
+    site.land_days([0, 1, 2, 3, 5, 6]).run()
+    definitions = build_definitions(site.config)
+    site.land_days([4, 7])
+    (broken := site.folder / "landing" / "broken.parquet").write_bytes(b"PAR1 is all that it has of Parquet PAR1")
+    os.utime(broken, (0, 0))
+    assert not tick(site, definitions).success
+    assert failed(site) == {(asset, key(6)) for asset in ASSETS}
+    assert {key(4), key(7)} <= newest(site, "scores").keys()
+    broken.unlink()
+    assert tick(site).success
+    assert not failed(site)
+    assert check_statuses(site) == {key(day): "SUCCEEDED" for day in range(8)}
+
+
+def test_a_run_that_fails_before_it_reads_a_row_is_made_good_by_the_command_line(site):
+    site.land_days(3).run()
+    site.configure(features=["absent"])
+    assert not tick(site).success
+    assert failed(site) == {(asset, key(2)) for asset in ASSETS}
+    site.configure(features=None)
+    site.run()
+    assert not failed(site)
+
+
+def test_remarks_are_in_the_log_of_the_run(site):
+    site.land_days(2).run()
+    site.land_days([2])
+    tick(site)
     with instance_of(site) as instance:
-        request = definitions.resolve_schedule_def("m_schedule")(dg.build_schedule_context(instance))
-        definitions.resolve_job_def("m_job").execute_in_process(instance=instance, tags=request.tags)
-    assert [event.partition for event in history(site, "scores")] == [key(day) for day in range(9)]
+        logs = [[entry.user_message for entry in instance.all_logs(run.run_id)] for run in instance.get_runs()]
+    assert [sum("m: Warming up" in message for message in log) for log in logs] == [1, 1]
 
 
 def test_a_failed_run_says_why_without_the_databases_password(site):

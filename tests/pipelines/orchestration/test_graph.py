@@ -1,3 +1,8 @@
+import os
+import random
+import subprocess
+import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import dagster as dg
@@ -93,8 +98,31 @@ def test_dependencies_cover_the_windows_of_a_model_that_serves_several_partition
 
 
 def test_a_source_that_ended_gets_its_own_span_and_no_trail(site):
-    partitions = graph_of(site.land_days([2, 3, 5])).get(dg.AssetKey(["m", "raw"])).partitions_def
+    site.land_days([2, 3, 5]).build()
+    partitions = graph_of(site).get(dg.AssetKey(["m", "raw"])).partitions_def
     assert partitions.get_partition_keys() == [key(2), key(3), key(4), key(5)]
+
+
+def test_loading_the_definitions_of_a_monitor_that_never_ran_writes_nothing(site):
+    graph_of(site.land_days(3))
+    assert not site.home.exists()
+
+
+def test_definitions_load_from_a_home_folder_that_cannot_be_written_even_if_it_has_moved(site):
+    site.land_days(3).run()
+    moved = site.folder.rename(site.folder.with_name("moved"))
+    for path in (moved, *moved.rglob("*")):
+        path.chmod(path.stat().st_mode & ~0o222)
+    # Root may write anywhere, until it gives up that right.
+    unprivileged = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.geteuid() == 0 else []
+    script = """if True:
+        import pathlib, pytest
+        from oddlot.pipelines.orchestration import build_definitions
+        with pytest.raises(PermissionError):
+            pathlib.Path("oddlot-data/ledger.lock").open("a")
+        print(*build_definitions().resolve_job_def("m_job").partitions_def.get_partition_keys())"""
+    loaded = subprocess.run([*unprivileged, sys.executable, "-c", script], cwd=moved, capture_output=True, text=True)
+    assert loaded.stdout.split() == [key(0), key(1), key(2)], loaded.stderr
 
 
 def test_start_and_end_give_the_span_of_a_source_that_is_not_there_yet(site):
@@ -110,7 +138,32 @@ def test_the_default_schedule_ticks_a_minute_after_a_partition_is_complete(setti
     assert default_schedule(monitor_with(**settings)) == cron
 
 
-@pytest.mark.parametrize("cron", ["daily", "61 * * * *", "* * * *", "0 0 0 * * *", "0 0 31 2 *", ""])
+@pytest.mark.parametrize("cron", ["daily", "61 * * * *", "* * * *", "0 0 0 * * *", "0 0 31 2 *", "", "0 0 * * 5L"])
 def test_a_bad_schedule_is_a_config_error(cron):
     with pytest.raises(OddlotError, match=r"monitors\.m\.schedule: .* is not a cron schedule; write five fields"):
         monitor_with(schedule=cron)
+
+
+def test_every_schedule_that_the_config_takes_is_one_that_dagster_takes():
+    common = ["*", "*", "*", "1", "2", "*/2", "1-5", "1-5/2", "5/2", "1,2", "5-1"]
+    days = [*common, "30", "31", "30,31", "L", "l", "1,L", "LW", "15W"]
+    months = [*common, "feb", "JUL", "jan-mar"]
+    weekdays = [*common, "0", "7", "6-7", "WED", "mon-fri", "5L", "FRIL", "L5", "5#2", "5#2,1#1", "5#2,1"]
+    choose, taken = random.Random(0).choice, set()
+    for _ in range(1500):
+        cron = " ".join(map(choose, (common, common, days, months, weekdays)))
+        with suppress(OddlotError):
+            dg.ScheduleDefinition(job_name="job", cron_schedule=monitor_with(schedule=cron).schedule)
+            taken.update(cron.split())
+    assert taken >= {"L", "JUL", "WED", "mon-fri", "5#2", "5#2,1#1", "31"}
+
+
+def test_reading_a_schedule_does_not_load_dagster(site):
+    site.configure(schedule="30 6 * * *")
+    script = """if True:
+        import sys
+        from oddlot.pipelines.config.project import open_project
+        open_project("oddlot.yaml")
+        print(*sys.modules)"""
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=site.folder, text=True).split()
+    assert "cronsim" in modules and "dagster" not in modules
