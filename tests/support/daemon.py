@@ -121,6 +121,9 @@ class Daemon:
         state = eventually(lambda: self.trigger(name))
         stopped = self.ask(f"mutation($id: String) {{ {mutation}(id: $id) {{ __typename }} }}", id=state["id"])
         assert "Error" not in stopped["__typename"], stopped
+        self.wait_for_tick_to_end(name)
+
+    def wait_for_tick_to_end(self, name):
         eventually(lambda: all(tick["status"] != "STARTED" for tick in self.trigger(name)["ticks"][:1]))
 
     def launch_backfill(self, monitor, keys, *, of_job=False):

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -102,6 +103,11 @@ def daemon(shop):
         # These wait on Dagster's own slow clocks, so they begin now and are judged later.
         for name in ("ticking", *BACKFILLED):
             daemon.switch_off(f"{name}_sensor")
+        # The daemon may have chosen to tick them just before. Another sensor's later tick shows that it is past that.
+        switched_off = time.time()
+        eventually(lambda: any(t["timestamp"] > switched_off + 3 for t in daemon.trigger("checked_sensor")["ticks"]))
+        for name in ("ticking", *BACKFILLED):
+            daemon.wait_for_tick_to_end(f"{name}_sensor")
         shop.deliver("ticking", range(7), first=LIVE)
         for name in BACKFILLED:
             shop.deliver(name, OLD_DAYS[1:-1])
