@@ -4,6 +4,7 @@ import os
 import socket
 from collections import Counter
 from datetime import date
+from functools import partial
 from math import exp
 
 import dagster as dg
@@ -163,3 +164,14 @@ def test_a_failed_run_says_why_without_the_databases_password(site):
     stored = b"".join(path.read_bytes() for path in site.home.rglob("*") if path.is_file())
     assert b"Connection refused" in stored
     assert b"hunter2" not in stored
+
+
+def test_the_sensor_asks_once_for_a_new_file_and_names_the_newest_partition(site):
+    site.land_days(2).configure(start=key(0), end=key(1))
+    definitions = build_definitions(site.config)
+    sensor = definitions.resolve_sensor_def("m_sensor")
+    with instance_of(site) as instance:
+        context = partial(dg.build_sensor_context, instance, definitions=definitions)
+        first = sensor.evaluate_tick(context())
+        assert [request.partition_key for request in first.run_requests] == [key(1)]
+        assert not sensor.evaluate_tick(context(cursor=first.cursor)).run_requests
