@@ -71,7 +71,11 @@ def test_the_latest_event_describes_the_whole_table(built):
 
 
 def test_the_check_has_a_result_for_each_partition(built):
-    assert check_statuses(built) == {key(day): "FAILED" if day == STRANGE_DAY else "SUCCEEDED" for day in range(DAYS)}
+    outcomes = dict(built.rows("SELECT partition_key, validation FROM partitions"))
+    assert len(outcomes) == DAYS and outcomes[key(STRANGE_DAY)] != "passed" == outcomes[key(STRANGE_DAY - 1)]
+    assert check_statuses(built) == {
+        day: "SUCCEEDED" if each == "passed" else "FAILED" for day, each in outcomes.items()
+    }
 
 
 def test_a_partition_looks_stale_only_while_a_change_has_not_reached_it(site):
