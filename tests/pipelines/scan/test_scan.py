@@ -98,11 +98,13 @@ def test_a_window_detector_finds_a_flat_stretch():
 
 def test_rows_come_with_line_and_reason_and_keep_their_own_columns(payments):
     result = invoke(scan, "--format", "json", input=payments.read_bytes() + b"300,oops,x,false")
-    first, second = json.loads(result.stdout)
+    rows = {row["line"]: row for row in json.loads(result.stdout)}
+    assert rows.pop(302)["reason"].startswith("amount is 'oops', which is not a number")
+    first, second = rows.values()
     assert (first["line"], first["id"], first["score"], second["line"]) == (22, 20, "=a", 12)
     assert first["oddlot_score"] > second["oddlot_score"]
     assert "amount is 900" in first["reason"]
-    assert "standard input, line 302: amount: 'oops' is not a number" in result.stderr
+    assert "Cells that do not fit amount: 1; line 302 has 'oops'. Their rows are kept." in result.stderr
     assert "fraud is taken as the label and kept out of the fit: 2 of its 2" in result.stderr
 
 
