@@ -14,7 +14,7 @@ from oddlot.pipelines.steps.ingest.moves import moved_rows
 from oddlot.pipelines.steps.ingest.revision import Decision, Revision, no_longer
 from oddlot.pipelines.steps.ingest.rewritten_files import forward, stands_for_a_period
 from oddlot.pipelines.steps.ingest.rows import AFTER_ALL, Mask
-from oddlot.pipelines.steps.ingest.windows import window
+from oddlot.pipelines.steps.ingest.windows import missing_rows, window
 from oddlot.warehouse import columns as col
 
 
@@ -26,9 +26,9 @@ def reconcile(revision: Revision) -> Decision:
     if revision.task.changes == "auto" and any(file.is_delta for file in revision.task.files):
         # Its log says what was deleted. Only the loss of its oldest partitions is taken for retention.
         has_retention = min(revision.reading.rows, default=AFTER_ALL) > min(revision.stored)
-        return _with_moves(revision, window(revision)) if has_retention else _replace(revision)
+        return _window(revision) if has_retention else _replace(revision)
     if revision.task.changes == "window" or revision.task.is_ranged:
-        return _with_moves(revision, window(revision))
+        return _window(revision)
     if stands_for_a_period(revision):
         return _replace(revision)
     return _with_notice(revision, _with_moves(revision, forward(revision)))
@@ -37,6 +37,10 @@ def reconcile(revision: Revision) -> Decision:
 def _replace(revision: Revision) -> Decision:
     staying = {o: np.zeros(revision.stored[o].rows, np.bool_) for o in revision.within(*revision.range)}
     return Decision(staying, revision.range)
+
+
+def _window(revision: Revision) -> Decision:
+    return window(revision, _with_moves(revision, missing_rows(revision)).staying)
 
 
 def _with_moves(revision: Revision, decision: Decision) -> Decision:

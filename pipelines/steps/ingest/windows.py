@@ -8,7 +8,7 @@ import numpy as np
 from oddlot.pipelines.steps.ingest.comparison import Comparison
 from oddlot.pipelines.steps.ingest.partitioner import times_of
 from oddlot.pipelines.steps.ingest.revision import Decision, Revision, between, joined, no_longer
-from oddlot.pipelines.steps.ingest.rows import AFTER_ALL, BEFORE_ALL, Times
+from oddlot.pipelines.steps.ingest.rows import AFTER_ALL, BEFORE_ALL, Mask, Times
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.storage.ledger import microseconds, moment
 
@@ -16,15 +16,22 @@ from oddlot.warehouse.storage.ledger import microseconds, moment
 STRAY_GAP = 200
 
 
-def window(revision: Revision) -> Decision:
-    compared = {o: revision.compared(o) for o in revision.within(*_window_reach(revision))}
-    standing = {o: ~(each.present | revision.corrected(each, compared)) for o, each in compared.items()}
+def missing_rows(revision: Revision) -> Decision:
+    """What would stay if no row were taken as deleted."""
+    compared = _compared(revision)
+    return Decision({o: ~(each.present | revision.corrected(each, compared)) for o, each in compared.items()})
+
+
+def window(revision: Revision, standing: Mapping[int, Mask]) -> Decision:
+    """`standing` marks the stored rows that the reading lacks, and that have not moved."""
+    compared = _compared(revision)
     missing = joined([each.times[standing[o]] for o, each in compared.items()])
     start, end = _complete_between(revision, compared, missing)
     # Rows that had rolled off do not come to lie in the middle because a late row arrives before them.
     if revision.kept_until is not None and revision.task.changes == "auto" and (missing <= revision.kept_until).any():
         start = max(start, revision.kept_until + 1)
-    staying = {o: standing[o] & ~between(each.times, (start, end)) for o, each in compared.items()}
+    staying = dict(standing)
+    staying |= {o: standing[o] & ~between(each.times, (start, end)) for o, each in compared.items()}
     kept_until, doubt = revision.kept_until, None
     if len(front := missing[missing < start]):
         kept_until = max(int(front.max()), kept_until or BEFORE_ALL)
@@ -36,6 +43,10 @@ def window(revision: Revision) -> Decision:
     if revision.task.changes == "window":
         doubt = None
     return Decision(staying, (max(start, revision.range[0]), min(end, revision.range[1])), kept_until, doubt)
+
+
+def _compared(revision: Revision) -> dict[int, Comparison]:
+    return {o: revision.compared(o) for o in revision.within(*_window_reach(revision))}
 
 
 def _window_reach(revision: Revision) -> tuple[int, int]:

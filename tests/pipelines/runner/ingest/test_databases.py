@@ -126,6 +126,12 @@ def test_a_keyed_row_moves_from_beyond_the_lookback(keyed):
     assert keyed.site.rows("SELECT partition_key, x FROM raw WHERE id = 30") == [(key(10), -1)]
 
 
+def test_an_oldest_row_that_moves_is_not_said_to_be_missing(keyed):
+    keyed.execute(f"UPDATE t SET ts = '{key(3)} 05:30' WHERE id = 0")
+    result = keyed.site.ingest(key(0), key(3))
+    assert (result.replaced, result.kept_in_doubt) == (1, ())
+
+
 def test_a_key_that_the_table_has_twice_does_not_move(keyed):
     keyed.execute(f"INSERT INTO t VALUES (30, '{key(10)} 05:30', -1)")
     keyed.site.ingest()
