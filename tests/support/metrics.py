@@ -61,3 +61,21 @@ def findings_of(settings, partitions, profiles=None):
             batches = [batch_of(settings, partitions[at])[0]] if at in partitions else []
             findings[at] = diagnose(settings, period_of(settings, at), profiles, ranges, failed, batches.__iter__)
     return findings
+
+
+def orders(ordinal, rows=300, seed=0, length=LENGTHS["day"]):
+    """A healthy partition. The shop decides the country, and the weight largely decides the postage."""
+    rng = np.random.default_rng([seed, ordinal])
+    seconds = np.sort(rng.integers(int(length.total_seconds()), size=rows))
+    shop, weight = rng.integers(12, size=rows), rng.uniform(1, 30, rows)
+    return pd.DataFrame({
+        "at": pd.Timestamp(MONDAY.replace(tzinfo=None) + ordinal * length) + pd.to_timedelta(seconds, "s"),
+        "id": ordinal * 100_000 + np.arange(rows),
+        "code": [f"AB-{number}" for number in rng.integers(10**7, 10**8, rows)],
+        "shop": np.array(list("abcdefghijkl"))[shop],
+        "country": np.array(["DE", "FR", "NL", "SE"])[shop % 4],
+        "channel": rng.choice(["web", "app", "phone"], rows, p=[0.6, 0.25, 0.15]),
+        "amount": rng.normal(100, 5, rows),
+        "weight": weight,
+        "postage": 2 * weight + rng.normal(10, 1, rows),
+    })  # fmt: skip

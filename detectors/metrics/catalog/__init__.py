@@ -13,6 +13,8 @@ from oddlot.detectors.metrics.catalog import (
     nulls,
     pairs,
     rejects,
+    repeats,
+    rounding,
     schema,
     shapes,
     signs,
@@ -20,15 +22,15 @@ from oddlot.detectors.metrics.catalog import (
     top_value,
     value_shares,
     volume,
-)  # fmt: skip
+)
 from oddlot.detectors.metrics.measuring.context import Context
 from oddlot.detectors.metrics.metric import Metric, Reading
 
 # Where several metrics of a column fail, the earliest here says most about the cause.
 _FOR_ANY_PARTITION = (rejects, duplicates, volume)
 _FOR_ROWS = (
-    schema, staleness, arrival, nulls, lone_nulls, blanks, signs, top_value, shapes, new_values, extremes, length,
-    pairs, level, value_shares, distance,
+    schema, staleness, arrival, nulls, lone_nulls, blanks, signs, rounding, top_value, shapes, new_values, extremes,
+    length, repeats, pairs, level, value_shares, distance,
 )  # fmt: skip
 METRICS: dict[str, Metric] = {
     metric.name: metric for module in (*_FOR_ANY_PARTITION, *_FOR_ROWS) for metric in module.METRICS

@@ -15,6 +15,8 @@ from oddlot.detectors.metrics.metric import Metric, Reading, Scale, Symptom
 from oddlot.detectors.metrics.wording import percent, usually
 
 LEAST_ROWS = 10
+# Gaps between random times have a longer tail than shares do: about that of a share of this many times fewer rows.
+GAP_TAIL = 3
 
 
 def _stretches(context: Context) -> dict[str, tuple[int, int]]:
@@ -49,11 +51,13 @@ def _explain_shift(failure: Failure, evidence: Evidence) -> Symptom:
 
 
 EARLY_END, LATE_START, GAP = STRETCHES = tuple(
-    Metric(name, "volume", Scale.SHARE, _explain_stretch, rise=0.2, surprise=4)
-    for name in ("early_end_share", "late_start_share", "gap_share")
+    Metric(name, "volume", Scale.SHARE, _explain_stretch, rise=0.2, surprise=surprise)
+    for name, surprise in (("early_end_share", 4), ("late_start_share", 4), ("gap_share", 9))
 )
 # The Kolmogorov-Smirnov distance from the usual times.
-ARRIVAL_SHIFT = Metric("arrival_shift", "freshness", Scale.SHARE, _explain_shift, rise=0.25, follows_mix=True)
+ARRIVAL_SHIFT = Metric(
+    "arrival_shift", "freshness", Scale.SHARE, _explain_shift, rise=0.25, surprise=7, follows_mix=True
+)
 METRICS = (*STRETCHES, ARRIVAL_SHIFT)
 
 
@@ -64,5 +68,5 @@ def read(context: Context) -> Iterator[Reading]:
     usual, stretches = context.reference.arrivals, _stretches(context)
     for metric in STRETCHES:
         start, end = stretches[metric.name]
-        yield Reading(metric, None, usual[end] - usual[start], rows)
+        yield Reading(metric, None, usual[end] - usual[start], rows / (1 if metric is GAP else GAP_TAIL))
     yield Reading(ARRIVAL_SHIFT, None, min(np.abs(_differences(context)).max(), 1), rows)

@@ -1,4 +1,4 @@
-"""Where a column's numbers lie and how widely: mean, spread and quantiles, and the mean in each segment."""
+"""Where a column's numbers lie and how widely: mean, spread and quantiles, and the level in each segment."""
 
 from collections.abc import Iterator
 
@@ -10,8 +10,10 @@ from oddlot.detectors.metrics.profiling import columns as col
 
 # Fewer values say little about a distribution.
 LEAST_VALUES, LEAST_IN_SEGMENT = 30, 8
-_VERBS = {"spread": "has a spread of", "quantile_10": "has a 10th percentile of", "quantile_50": "has a median of",
-          "quantile_90": "has a 90th percentile of"}  # fmt: skip
+# A segment's mean must move this many times as far as those of its column's segments routinely do.
+STRAY_MARGIN = 4
+_VERBS = {"segment_level": "is typically", "spread": "has a spread of", "quantile_10": "has a 10th percentile of",
+          "quantile_50": "has a median of", "quantile_90": "has a 90th percentile of"}  # fmt: skip
 
 
 def _explain(failure: Failure, evidence: Evidence) -> Symptom:
@@ -20,33 +22,25 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     return Symptom(f"{evidence.subject(failure.column)} {verb} {value}{failure.where} (usually {expected})")
 
 
-def _explain_whole(failure: Failure, evidence: Evidence) -> Symptom:
-    return Symptom(f"{failure.column} is a whole number in {failure.share_of_rows}")
-
-
 def _level(name: str, fall: float, rise: float, surprise: float = 6) -> Metric:
     """The least changes are in units of the column's usual spread."""
     return Metric(name, "distribution", Scale.LEVEL, _explain, fall, rise, surprise, follows_mix=True)
 
 
-WHOLE_SHARE = Metric("whole_share", "format", Scale.SHARE, _explain_whole, fall=0.15, rise=0.3)
-MEAN = _level("mean", 0.4, 0.4)
-SEGMENT_MEAN = _level("segment_mean", 0.8, 0.8, surprise=8)
+MEAN = _level("mean", 0.5, 0.5)
+SEGMENT_LEVEL = _level("segment_level", 0.8, 0.8, surprise=7)
 SPREAD = _level("spread", 0.6, 1.0)
-QUANTILES = tuple(_level(f"quantile_{level}", 0.6, 0.6) for level in (50, 10, 90))
-METRICS = (WHOLE_SHARE, MEAN, SEGMENT_MEAN, SPREAD, *QUANTILES)
+QUANTILES = tuple(_level(f"quantile_{level}", 1.5, 1.5) for level in (50, 10, 90))
+METRICS = (MEAN, SEGMENT_LEVEL, SPREAD, *QUANTILES)
 
 
 def read(context: Context) -> Iterator[Reading]:
-    profile = context.profile
     for name, column in context.columns(col.NUMBER, col.TIME):
         # Winsorising leaves no spread to a column that is nearly always the same.
         size, unit, judged = column.sampled, max(column.spread, column.deviation / 4), name in context.measures
         yield Reading(MEAN, name, column.mean, size, unit, judged=judged)
         if size < LEAST_VALUES:
             continue
-        if profile.kinds[name] == col.NUMBER:
-            yield Reading(WHOLE_SHARE, name, column.whole / size, size, judged=judged)
         yield Reading(SPREAD, name, column.spread, size, unit, judged=judged)
         # The quantile of a column with few values jumps by a whole step.
         step = 3 * (column.maximum - column.minimum) / column.distinct if column.distinct <= LEAST_VALUES else 0
@@ -62,4 +56,5 @@ def _in_segments(context: Context, name: str, unit: float) -> Iterator[Reading]:
     means = context.profile.segment_means[:, position].tolist()
     for at, segment in context.segments:
         if segment.column != name and counts[at] >= LEAST_IN_SEGMENT:
-            yield Reading(SEGMENT_MEAN, name, means[at], counts[at], unit, segment)
+            stray = context.reference.mean_strays[segment.column][name]
+            yield Reading(SEGMENT_LEVEL, name, means[at], counts[at], max(unit, STRAY_MARGIN * stray), segment)

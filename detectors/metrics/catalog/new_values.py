@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from oddlot.detectors.core.arrays import Flags
 from oddlot.detectors.explanations.conditions import Condition, plain_value
 from oddlot.detectors.explanations.explanation import show_number
@@ -10,18 +12,19 @@ from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure
 from oddlot.detectors.metrics.measuring.context import Context
 from oddlot.detectors.metrics.metric import LEAST_SHARE_CHANGE, Metric, Reading, Scale, Symptom
 from oddlot.detectors.metrics.profiling import columns as col
-from oddlot.detectors.metrics.profiling.profile import VALUES
+from oddlot.detectors.metrics.profiling.profile import VALUES, Segment
 from oddlot.detectors.metrics.wording import listed, quoted
 
 MOST_NAMED = 20
+LEAST_IN_SEGMENT = 8
 
 
 def _is_new(context: Context, name: str, keys: col.Keys) -> Flags:
     """A category is known once it was seen. A number must have been seen twice, or one bad load would hide the next."""
-    window = context.settings.windows.memory
-    seen = context.seen((name, VALUES), lambda profile: profile.tally(name).keys, keys, window)
-    is_amount = context.profile.kinds[name] == col.NUMBER and name not in context.reference.categories
-    return seen < (2 if is_amount else 1)
+    windows = context.settings.windows
+    if context.profile.kinds[name] == col.NUMBER and name not in context.reference.categories:
+        return context.seen((name, "numbers"), lambda profile: profile.keys(name), keys, windows.reference) < 2
+    return context.seen((name, VALUES), lambda profile: profile.tally(name).keys, keys, windows.memory) < 1
 
 
 def _explain(failure: Failure, evidence: Evidence) -> Symptom:
@@ -38,13 +41,44 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     return Symptom(sentence, odd, (Condition(name, "in", values),))
 
 
+def _explain_segment(failure: Failure, evidence: Evidence) -> Symptom:
+    name, keys = failure.column, evidence.keys(failure.column)
+    context, stored = evidence.context, evidence.profile.keys(name)
+    _, _, segment = _worst_segment(context, name, (stored != col.NULL) & _is_new(context, name, stored))
+    inside = segment is None or evidence.condition(segment).mask(evidence.rows)
+    odd = (keys != col.NULL) & _is_new(context, name, keys) & inside
+    return Symptom(f"{name} has values not seen before{evidence.example(name, odd)}", odd)
+
+
+def _worst_segment(context: Context, name: str, new: Flags) -> tuple[float, int, Segment | None]:
+    """Its share of new values and its rows, in the stored sample."""
+    worst: tuple[float, int, Segment | None] = 0.0, LEAST_IN_SEGMENT, None
+    for column, labels in context.reference.categories.items() if new.any() else ():
+        keys = context.profile.keys(column)
+        for key, count in Counter(keys[new].tolist()).most_common(3) if column != name else ():
+            size = int(np.count_nonzero(keys == key))
+            if key in labels and size >= LEAST_IN_SEGMENT and count / size > worst[0]:
+                worst = count / size, size, Segment(column, labels[key])
+    return worst
+
+
 NEW_VALUE_SHARE = Metric("new_value_share", "values", Scale.SHARE, _explain, rise=LEAST_SHARE_CHANGE, recurs=True)
-METRICS = (NEW_VALUE_SHARE,)
+# The highest share in any one segment. It sees a small segment of new values in a column that always has some.
+WORST_SEGMENT = Metric(
+    "segment_new_value_share", "values", Scale.SHARE, _explain_segment, rise=0.9, surprise=3, recurs=True
+)
+METRICS = (NEW_VALUE_SHARE, WORST_SEGMENT)
 
 
 def read(context: Context) -> Iterator[Reading]:
     for name, _ in context.columns(col.NUMBER, col.TEXT, col.BOOLEAN):
         if name in context.reference.recurring and name in context.measures:
             keys, counts = context.profile.tally(name)
-            if total := counts.sum():
-                yield Reading(NEW_VALUE_SHARE, name, counts[_is_new(context, name, keys)].sum() / total, total)
+            if not (total := counts.sum()):
+                continue
+            new = _is_new(context, name, keys)
+            yield Reading(NEW_VALUE_SHARE, name, counts[new].sum() / total, total)
+            if context.profile.kinds[name] == col.NUMBER and name not in context.reference.categories:
+                stored = context.profile.keys(name)
+                share, size, _ = _worst_segment(context, name, np.isin(stored, keys[new]))
+                yield Reading(WORST_SEGMENT, name, share, size)

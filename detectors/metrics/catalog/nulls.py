@@ -14,6 +14,8 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
 
 
 NULL_SHARE = Metric("null_share", "nulls", Scale.SHARE, _explain, rise=LEAST_SHARE_CHANGE)
+# Where a segment routinely goes from no nulls to 12%, one that has many is no news.
+MOST_STRAY = 0.35
 # From none to 40%, or from 10% to 70%. Less is left to the share in the whole table.
 SEGMENT_NULL_SHARE = Metric("segment_null_share", "nulls", Scale.SHARE, _explain, rise=0.7)
 METRICS = (NULL_SHARE, SEGMENT_NULL_SHARE)
@@ -29,5 +31,5 @@ def read(context: Context) -> Iterator[Reading]:
     for at, segment in context.segments:
         size = int(profile.segment_sizes[at])
         for name, count in zip(names, counts[at], strict=True):
-            if name != segment.column:
+            if name != segment.column and context.reference.null_strays[segment.column][name] <= MOST_STRAY:
                 yield Reading(SEGMENT_NULL_SHARE, name, 1 - count / size, size, segment=segment)

@@ -1,6 +1,8 @@
 """For two related columns, the share of rows whose values are each familiar but not together."""
 
 from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,36 +19,60 @@ LEAST_ROWS = 10
 RARE = 12
 
 
-def _rare(context: Context, views: tuple[View, View], first: col.Keys, second: col.Keys) -> tuple[Flags, Flags]:
-    """The rows whose pair is rare, and those that can be judged."""
-    window, (one, other) = context.settings.windows.reference, views
-    first, second = one.of(first), other.of(second)
+class _Side(NamedTuple):
+    """One column of a pair: each row's value or bin, and in how many earlier partitions that was seen."""
 
-    def seen(view: View, keys: col.Keys) -> Positions:
-        return context.seen(view, lambda profile: view.of(profile.keys(view.column)), keys, window)
+    view: View
+    keys: col.Keys
+    seen: Positions
+
+
+def _side(context: Context, view: View, keys: col.Keys) -> _Side:
+    keys, window = view.of(keys), context.settings.windows.reference
+    seen = context.seen(view, lambda profile: view.of(profile.keys(view.column)), keys, window)
+    return _Side(view, keys, np.where(keys == col.NULL, 0, seen))
+
+
+def _rare(context: Context, one: _Side, other: _Side) -> tuple[Flags, Flags]:
+    """The rows whose pair is rare, and those that can be judged. A pair one bin from a familiar one is not rare."""
 
     def pairs_in(profile: Profile) -> col.Keys:
-        return pair_keys(one.of(profile.keys(one.column)), other.of(profile.keys(other.column)))
+        return pair_keys(*(side.view.of(profile.keys(side.view.column)) for side in (one, other)))
 
-    apart = np.minimum(seen(one, first), seen(other, second))
-    judged = (apart >= 2) & (first != col.NULL) & (second != col.NULL)
-    return judged & (context.seen(views, pairs_in, pair_keys(first, second), window) <= apart // RARE), judged
+    apart = np.minimum(one.seen, other.seen)
+    judged = apart >= 2
+    rare = judged.copy()
+    for steps in product(*((0,) if side.view.edges is None else (0, -1, 1) for side in (one, other))):
+        if rare.any():
+            keys = (
+                (side.keys[rare] + np.int64(step)).astype(np.uint32)
+                for side, step in zip((one, other), steps, strict=True)
+            )
+            seen = context.seen((one.view, other.view), pairs_in, pair_keys(*keys), context.settings.windows.reference)
+            rare[rare] = seen <= apart[rare] // RARE
+    # One large order of an occasional customer is one event, however many rows it has.
+    occasional = np.flatnonzero(rare & (2 * apart < len(context.recent)))
+    rare[occasional] = False
+    rare[occasional[np.unique(pair_keys(one.keys, other.keys)[occasional], return_index=True)[1]]] = True
+    return rare, judged
 
 
 def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     names = failure.column, str(failure.reading.partner)
     views = next(pair for pair in evidence.context.reference.related if (pair[0].column, pair[1].column) == names)
-    odd, _ = _rare(evidence.context, views, *map(evidence.keys, names))
+    odd, _ = _rare(evidence.context, *(_side(evidence.context, view, evidence.keys(view.column)) for view in views))
     return Symptom(f"{names[0]} and {names[1]} do not match as they usually do in {failure.share_of_rows}", odd)
 
 
-RARE_PAIR_SHARE = Metric("rare_pair_share", "relation", Scale.SHARE, _explain, rise=0.13, recurs=True)
+RARE_PAIR_SHARE = Metric("rare_pair_share", "relation", Scale.SHARE, _explain, rise=0.16, recurs=True)
 METRICS = (RARE_PAIR_SHARE,)
 
 
 def read(context: Context) -> Iterator[Reading]:
-    for views in context.reference.related:
+    related = context.reference.related
+    sides = {view: _side(context, view, context.profile.keys(view.column)) for view in set().union(*related)}
+    for views in related:
         name, partner = (view.column for view in views)
-        rare, judged = _rare(context, views, context.profile.keys(name), context.profile.keys(partner))
+        rare, judged = _rare(context, *(sides[view] for view in views))
         if (size := int(np.count_nonzero(judged))) >= LEAST_ROWS:
             yield Reading(RARE_PAIR_SHARE, name, np.count_nonzero(rare) / size, size, partner=partner)

@@ -1,5 +1,6 @@
 """The share of text whose shape earlier partitions seldom held. The shape of 'N14228' is 'A9'."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from oddlot.detectors.metrics.profiling.profile import SHAPES
 
 # A shape is rare if at most one in this many partitions had it. So one bad load does not make its shape familiar.
 RARE = 12
+_PARTS = re.compile(r" (?:Aa|A|a)\b|.", re.DOTALL)
 _PATTERNS = {"9": "[0-9]+", "A": "[A-Z]+", "a": "[a-z]+", "x": r"[^\x00-\x7f]+"}
 
 
@@ -28,13 +30,15 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     shapes = texts.shapes
     rare = is_rare(evidence.context, name, SHAPES, col.text_keys(shapes.distinct))
     odd = np.append(rare[shapes.codes], False)[texts.codes]
-    patterns = ["".join(map(_pattern, shape)) for shape in shapes.distinct.filter(rare).to_pylist()]
+    patterns = ["".join(map(_pattern, _PARTS.findall(shape))) for shape in shapes.distinct.filter(rare).to_pylist()]
     conditions = (Condition(name, "matches", "|".join(sorted(patterns))),) if 0 < len(patterns) <= 8 else ()
     sentence = f"{name} has an unusual format in {failure.share_of_rows}{evidence.example(name, odd)}"
     return Symptom(sentence, odd, conditions)
 
 
 def _pattern(symbol: str) -> str:
+    if len(symbol) > 1:
+        return f"({''.join(map(_pattern, symbol))})+"
     return _PATTERNS.get(symbol) or (f"[{symbol}]+" if symbol in " _.,:/#@" else f"\\x{ord(symbol):02x}+")
 
 

@@ -25,7 +25,7 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     return evidence.selecting(f"{subject} in {percent(failure.value)} of the rows ({usually(usual)})", condition)
 
 
-TOP_VALUE_SHARE = Metric("top_value_share", "values", Scale.SHARE, _explain, rise=0.2, follows_mix=True)
+TOP_VALUE_SHARE = Metric("top_value_share", "values", Scale.SHARE, _explain, rise=0.2, surprise=8.5, follows_mix=True)
 METRICS = (TOP_VALUE_SHARE,)
 
 

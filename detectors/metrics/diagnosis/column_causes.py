@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pyarrow as pa
 
 from oddlot.detectors.core.arrays import Flags
 from oddlot.detectors.explanations.shared_values import shared_values
@@ -11,7 +12,6 @@ from oddlot.detectors.metrics.diagnosis import rescaling
 from oddlot.detectors.metrics.diagnosis.cause import Cause
 from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure, where
 from oddlot.detectors.metrics.metric import Scale
-from oddlot.detectors.metrics.profiling import columns as col
 from oddlot.detectors.metrics.profiling.profile import Segment
 from oddlot.detectors.metrics.wording import row_count
 
@@ -94,19 +94,18 @@ def _lead(own: list[Failure], evidence: Evidence) -> Failure:
 def _shared_segment(name: str, odd: Flags, evidence: Evidence) -> Segment | None:
     reference = evidence.context.reference
     usable = {*reference.categories, *evidence.context.settings.segments}
-    usable |= {each for each in reference.recurring if reference.kinds[each] == col.TEXT}
     rows = evidence.rows.select([each for each in evidence.rows.column_names if each in usable and each != name])
     for condition in shared_values(rows, odd, thresholds=False, most=1) if rows.num_columns else ():
         if condition.operator == "=" and odd[condition.mask(rows)].mean() >= LEAST_DENSITY:
-            value = condition.value
-            return Segment(condition.column, str(value).lower() if isinstance(value, bool) else str(value))
+            value = rows[condition.column].filter(condition.mask(rows))[0]
+            return Segment(condition.column, value.cast(pa.string()).as_py())
     return None
 
 
 def _explain_level(cause: Cause, own: list[Failure], evidence: Evidence) -> bool:
     """Rewrite the cause if the column was rescaled, or changed its level in one segment."""
     name = cause.columns[0]
-    in_segments = {each.reading.segment: each for each in own if each.metric is level.SEGMENT_MEAN}
+    in_segments = {each.reading.segment: each for each in own if each.metric is level.SEGMENT_LEVEL}
     masks = [odd for each in own if (odd := evidence.symptom(each).odd) is not None]
     candidates = [*in_segments, *(_shared_segment(name, odd, evidence) for odd in masks)]
     segment = rescaling.shifted_segment(evidence, name, dict.fromkeys(filter(None, candidates)))

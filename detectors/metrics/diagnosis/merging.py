@@ -21,7 +21,7 @@ def merged(table_causes: list[Cause], column_causes: list[Cause], evidence: Evid
             causes.append(cause)
             continue
         hosts[0].absorb(cause)
-        if not _is_weak(cause) and not _overlap(hosts[0], cause):
+        if not _is_weak(cause) and not _contains(hosts[0], cause):
             hosts[0].spoiled = "columns"
     return causes
 
@@ -30,10 +30,18 @@ def _is_weak(cause: Cause) -> bool:
     return all(each.excess < WEAK and (each.metric.follows_mix or each.metric.recurs) for each in cause.failures)
 
 
+def _contains(host: Cause, cause: Cause) -> bool:
+    return host.odd is not None and cause.odd is not None and not (cause.odd & ~host.odd).any()
+
+
 def _overlap(one: Cause, other: Cause) -> bool:
     if one.odd is None or other.odd is None:
         return False
-    return bool((one.odd & other.odd).sum() > LEAST_OVERLAP * max(one.odd.sum(), other.odd.sum()))
+    smaller, larger = sorted((one.odd.mean(), other.odd.mean()))
+    # The share of the smaller set that lies in the larger, beyond what chance puts there.
+    overlap = (one.odd & other.odd).mean() >= smaller * (larger + LEAST_OVERLAP * (1 - larger)) > 0
+    # Any rows lie within a fault of nearly all rows.
+    return bool(overlap and (larger < LEAST_OVERLAP or smaller > LEAST_OVERLAP * larger))
 
 
 def _are_one(host: Cause, cause: Cause, evidence: Evidence) -> bool:

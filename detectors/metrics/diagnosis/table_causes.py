@@ -3,7 +3,16 @@
 import math
 from collections.abc import Iterator
 
-from oddlot.detectors.metrics.catalog import arrival, duplicates, rejects, schema, staleness, value_shares, volume
+from oddlot.detectors.metrics.catalog import (
+    arrival,
+    duplicates,
+    rejects,
+    repeats,
+    schema,
+    staleness,
+    value_shares,
+    volume,
+)
 from oddlot.detectors.metrics.diagnosis.cause import Cause
 from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure
 from oddlot.detectors.metrics.metric import Metric, Scale
@@ -65,7 +74,7 @@ def _rows(failures: list[Failure], evidence: Evidence) -> Iterator[Cause]:
     counted = _take(failures, volume.ROW_COUNT)
     more, fewer = [each for each in counted if each.rose], [each for each in counted if not each.rose]
     if doubled := _take(failures, duplicates.DUPLICATE_SHARE, duplicates.DUPLICATE_KEY_SHARE):
-        following = doubled + more + _take(failures, duplicates.REPEATED_SHARE)
+        following = doubled + more + _take(failures, repeats.REPEATED_SHARE)
         causes.append(_cause(doubled[0], following, evidence, profile.duplicate_rows + profile.duplicate_keys))
         more = []
     stretches = sorted(_take(failures, *arrival.STRETCHES), key=lambda each: each.expected - each.value)

@@ -1,9 +1,9 @@
 """What a run of earlier partitions says about a table: its columns' roles, common values and relations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from oddlot.detectors.metrics.calendar import FIELD_COUNT, keeps_changing
 from oddlot.detectors.metrics.measuring import relations
 from oddlot.detectors.metrics.profiling import columns as col
 from oddlot.detectors.metrics.profiling.profile import Profile, Statistics
+from oddlot.detectors.metrics.ranges.forecasts import median
 from oddlot.detectors.metrics.settings import MetricSettings
 
 # What holds in this share of the partitions is the rule.
@@ -23,6 +24,10 @@ LEAST_RECURRING = 0.8
 # A value is common from this share of the rows on.
 COMMON_SHARE = 0.008
 MOST_COMMON = 32
+# How far a drifting column's mean often lies from its usual, in deviations within a partition.
+LEAST_DRIFT = 0.3
+# What happens in this many partitions of a reference is routine.
+ROUTINE = 2
 LEAST_NULLS, MOST_NULL_COLUMNS = 10, 64
 
 
@@ -33,6 +38,8 @@ class Role(NamedTuple):
     stamp: bool
     # Each partition's values lie beyond the last one's, like a serial number.
     counter: bool
+    # Its level wanders from partition to partition, like a sensor's, so its values are no categories.
+    drifts: bool
 
 
 class CommonValues(NamedTuple):
@@ -53,7 +60,9 @@ class Reference:
         for name in self.kinds:
             past = [each.columns[name] for each in self.profiles if name in each.kinds and each.columns[name].sampled]
             if len(past) >= 3:
-                roles[name] = Role(_calendar_fields(past), _is_stamp(past), _is_counter(past))
+                roles[name] = Role(
+                    _calendar_fields(past), _is_stamp(past), _is_counter(past), _drifts(past, self.kinds[name])
+                )
         return roles
 
     @cached_property
@@ -86,7 +95,8 @@ class Reference:
         return {
             name
             for name, (_, counts) in self._counts.items()
-            if self.kinds[name] != col.TIME and counts[counts > 1].sum() >= max(LEAST_RECURRING * counts.sum(), 1)
+            if self.kinds[name] != col.TIME and not self.roles[name].drifts
+            if counts[counts > 1].sum() >= max(LEAST_RECURRING * counts.sum(), 1)
         }
 
     @cached_property
@@ -117,13 +127,46 @@ class Reference:
     def segments(self) -> set[tuple[str, ...]]:
         """Those that are large enough in a quarter of the partitions."""
         counts = Counter(tuple(segment) for each in self.profiles for segment in each.segments)
-        return {segment for segment, count in counts.items() if 4 * count >= len(self.profiles)}
+        drifting = {name for name, role in self.roles.items() if role.drifts} - set(self._settings.segments)
+        return {each for each, count in counts.items() if 4 * count >= len(self.profiles) and each[0] not in drifting}
+
+    @cached_property
+    def mean_strays(self) -> dict[str, dict[str, float]]:
+        """For a segment column and another: how far some segment's mean routinely lies from its usual place."""
+
+        def means(profile: Profile) -> Floats:
+            return profile.segment_means - profile.statistics[:, Statistics._fields.index("quantile_50")]
+
+        return self._strays(means)
+
+    @cached_property
+    def null_strays(self) -> dict[str, dict[str, float]]:
+        """The same for the share of nulls, on the scale of shares."""
+        return self._strays(lambda each: np.arccos(np.sqrt(each.segment_counts / each.segment_sizes[:, None])))
+
+    def _strays(self, read: Callable[[Profile], Floats]) -> dict[str, dict[str, float]]:
+        """One segment's history seldom shows the storm or bulk order that hits one of many segments every week."""
+        segments = {segment: at for at, segment in enumerate(sorted(self.segments))}
+        names = {name: at for at, name in enumerate(self.kinds)}
+        if not segments:
+            return {}
+        # A spare row and column take what does not recur.
+        values = np.full((len(segments) + 1, len(names) + 1, len(self.profiles)), np.nan)
+        for at, each in enumerate(self.profiles):
+            rows = np.array([segments.get(tuple(segment), -1) for segment in each.segments], np.intp)
+            values[rows[:, None], [names.get(name, -1) for name in each.kinds], at] = read(each)
+        distances = np.nan_to_num(np.abs(values - median(values.copy())[..., None]))
+        found = {}
+        for column, members in groupby(segments, lambda segment: segment[0]):
+            furthest = np.sort(distances[[segments[each] for each in members]].max(axis=0), axis=-1)
+            found[column] = dict(zip(names, furthest[:, -min(ROUTINE, len(self.profiles))].tolist(), strict=False))
+        return found
 
     @cached_property
     def related(self) -> list[tuple[relations.View, relations.View]]:
         views = []
         for name, (values, _) in self._counts.items():
-            if len(values) < 2 or self.roles[name].calendar_fields:
+            if len(values) < 2 or self.roles[name].calendar_fields or self.roles[name].drifts:
                 continue
             if name in self.recurring:
                 views.append(relations.View(name))
@@ -164,6 +207,14 @@ def _is_stamp(past: Sequence[Statistics]) -> bool:
     past = [each for each in past if each.sampled > 1]
     constants = [each.top_key for each in past if each.distinct == 1]
     return len(constants) >= 0.9 * len(past) and keeps_changing(np.array(constants))
+
+
+def _drifts(past: Sequence[Statistics], kind: str) -> bool:
+    if kind != col.NUMBER:
+        return False
+    means, spreads, sizes = np.array([(each.mean, each.deviation, each.sampled) for each in past]).T
+    usual_distance = np.quantile(np.abs(means - np.median(means)), MOSTLY)
+    return bool(usual_distance > np.median(spreads * (LEAST_DRIFT + 2 / np.sqrt(sizes))))
 
 
 def _is_counter(past: Sequence[Statistics]) -> bool:

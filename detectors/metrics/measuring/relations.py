@@ -8,18 +8,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddlot.detectors.core.arrays import Flags, Floats, Positions
-from oddlot.detectors.metrics.profiling.columns import NULL, Keys, key_numbers
+from oddlot.detectors.metrics.profiling.columns import NULL, Keys
 
-BINS = 12
-MOST_VIEWS, MOST_RELATIONS = 64, 24
+BINS = 16
+MOST_VIEWS, MOST_RELATIONS = 64, 16
 # For each column: the partners that are tried, and those that are kept.
 TRIED, KEPT = 3, 2
 SCREENED_ROWS = 3000
 # Rows that agree on one column must agree on the other this much more than by chance (Cohen's kappa).
 LEAST_AGREEMENT = 0.08
 LEAST_SHUFFLED_NEW, LEAST_RATIO, LEAST_ROWS = 0.15, 5.0, 40
+_TABLE_BITS = 20
 _MIXER = np.uint32(0x9E3779B1)
 
 
@@ -28,23 +30,27 @@ class View:
     """A column by its values or, given edges, by the bins between them."""
 
     column: str
-    edges: Floats | None = None
+    edges: NDArray[np.float32] | None = None
 
     def of(self, keys: Keys) -> Keys:
         if self.edges is None:
             return keys
-        return np.where(keys == NULL, NULL, self.edges.searchsorted(key_numbers(keys)).astype(np.uint32))
+        bins = (keys.view(np.float32) > self.edges[:, None]).sum(axis=0, dtype=np.uint8)
+        return np.where(keys == NULL, NULL, bins)
 
 
 def binned(column: str, keys: Keys) -> View:
-    ordered = np.sort(key_numbers(keys[keys != NULL]))
+    ordered = np.sort(keys[keys != NULL].view(np.float32))
     return View(column, ordered[np.arange(1, BINS) * len(ordered) // BINS])
 
 
+def _mixed(keys: Keys) -> Keys:
+    keys = (keys ^ keys >> np.uint32(16)) * _MIXER
+    return (keys ^ keys >> np.uint32(15)) * _MIXER
+
+
 def pair_keys(first: Keys, second: Keys) -> Keys:
-    mixed = first * _MIXER
-    keys: Keys = (mixed ^ mixed >> np.uint32(15)) * _MIXER + second
-    return keys
+    return _mixed(first) + second
 
 
 def find_relations(views: list[View], pool: Mapping[str, Keys], partitions: Positions) -> list[tuple[View, View]]:
@@ -78,16 +84,17 @@ def find_relations(views: list[View], pool: Mapping[str, Keys], partitions: Posi
 def _agreement(keys: Keys, partitions: Positions) -> Floats:
     """At [a, b]: how far rows of different partitions that are equal in a are equal in b, beyond chance."""
     # Neighbours then come from different partitions.
-    mixed = np.argsort(pair_keys(np.arange(len(partitions), dtype=np.uint32), np.zeros(1, np.uint32)), kind="stable")
+    mixed = np.argsort(_mixed(np.arange(len(partitions), dtype=np.uint32)))
     rows, partitions = keys.T[mixed], partitions[mixed]
     chance = ((rows[1:] == rows[:-1]).sum(axis=0) + 0.5) / len(rows)
-    agreement = np.zeros((len(keys), len(keys)))
+    agreement, positions = np.zeros((len(keys), len(keys))), np.arange(len(rows))
     for at, values in enumerate(rows.T):
-        order = np.argsort(values, kind="stable")
+        order = (np.sort(values.astype(np.int64) << 16 | positions) & 0xFFFF).astype(np.intp)  # a quick stable sort
         one, other = order[:-1], order[1:]
         alike = (values[one] == values[other]) & (values[one] != NULL) & (partitions[one] != partitions[other])
         if np.count_nonzero(alike) >= LEAST_ROWS:
-            agreement[at] = ((rows[one[alike]] == rows[other[alike]]).mean(axis=0) - chance) / (1 - chance)
+            equal = rows.take(one[alike], axis=0) == rows.take(other[alike], axis=0)
+            agreement[at] = (equal.mean(axis=0) - chance) / (1 - chance)
     return agreement
 
 
@@ -104,6 +111,8 @@ def _strength(first: Keys, second: Keys, older: int, known: Flags) -> float:
 
 
 def _among(keys: Keys, others: Keys) -> Flags:
-    ordered = np.sort(others)
-    found: Flags = ordered[ordered.searchsorted(keys).clip(max=len(ordered) - 1)] == keys
+    """By a table of hashes, which takes about one absent key in a hundred for present."""
+    table, shift = np.zeros(1 << _TABLE_BITS, bool), np.uint32(32 - _TABLE_BITS)
+    table.put(_mixed(others) >> shift, True)
+    found: Flags = table.take(_mixed(keys) >> shift)
     return found

@@ -105,6 +105,11 @@ def shapes_of(texts: pa.Array) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(texts), *buffers)
 
 
+def without_repeated_words(shapes: pa.Array) -> pa.Array:
+    """A name of three words has the same format as one of two."""
+    return pc.replace_substring_regex(shapes, r"( Aa\b)+|( A\b)+|( a\b)+", r"\1\2\3")
+
+
 @dataclass(frozen=True)
 class Texts:
     """A column as its distinct values and each row's position among them, which is -1 for null."""
@@ -129,7 +134,9 @@ class Texts:
     @cached_property
     def shapes(self) -> "Texts":
         """The shape of each distinct value."""
-        return Texts.of(shapes_of(self.distinct))
+        exact = Texts.of(shapes_of(self.distinct))
+        merged = Texts.of(without_repeated_words(exact.distinct))
+        return Texts(merged.distinct, merged.codes[exact.codes])
 
     def row_keys(self, rows: int | None = None) -> Keys:
         """The keys of the first rows. Values are listed in order of appearance, so only the first are hashed."""

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddlot.detectors.core.arrays import Floats, Positions
+from oddlot.detectors.core.arrays import Flags, Floats, Positions
 from oddlot.detectors.metrics.profiling import columns as col
 from oddlot.detectors.metrics.profiling.profile import Counts, Segment
 from oddlot.detectors.metrics.profiling.sample import Sample
-from oddlot.detectors.metrics.profiling.summaries import winsorised_count
 
 # A segment has at least this many sampled rows, and this share of them.
 LEAST_ROWS, LEAST_SHARE = 8, 0.005
@@ -57,7 +56,7 @@ def profile_segments(sample: Sample, categories: dict[str, col.Texts], required:
     return SegmentStatistics(segments, sizes, counts, means)
 
 
-def _present(sample: Sample, name: str) -> object:
+def _present(sample: Sample, name: str) -> Flags:
     return ~np.isnan(sample.numbers[name]) if name in sample.numbers else sample.texts[name].codes >= 0
 
 
@@ -79,8 +78,11 @@ def _choose(sample: Sample, categories: dict[str, col.Texts], required: Sequence
 
 
 def _winsorised_means(values: Floats, starts: Positions, sizes: Counts, counts: Counts) -> Floats:
-    """`values` is (columns, rows), sorted within each group with NaN last; `counts` is (columns, groups)."""
-    cut = winsorised_count(counts)
+    """With a third pulled in at each end, so that only a change in most of a segment's rows moves it.
+
+    `values` is (columns, rows), sorted within each group with NaN last; `counts` is (columns, groups).
+    """
+    cut = counts // 3
     low = np.take_along_axis(values, starts + cut, axis=1)
     high = np.take_along_axis(values, starts + np.maximum(counts - 1 - cut, 0), axis=1)
     floor = np.repeat(low, sizes, axis=1)

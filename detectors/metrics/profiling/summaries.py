@@ -14,12 +14,6 @@ WINSORISED = 0.05
 MOST_SHAPES = 256
 
 
-def winsorised_count(sizes: Positions) -> Positions:
-    """How many values are pulled in at each end: at least two, where that leaves any."""
-    count: Positions = np.minimum(np.maximum((WINSORISED * sizes).astype(np.intp), 2), np.maximum(sizes - 1, 0) // 3)
-    return count
-
-
 def summarise_numbers(values: Floats) -> dict[str, float]:
     ordered = np.sort(values)
     ordered = ordered[: np.searchsorted(ordered, np.nan)]
@@ -30,7 +24,7 @@ def summarise_numbers(values: Floats) -> dict[str, float]:
     runs = bounds[1:] - bounds[:-1]
     top, median = int(runs.argmax()), ordered[size // 2]
     centred = ordered - median  # so that a constant has no spread at all
-    cut = int(winsorised_count(np.array(size)))
+    cut = min(max(int(WINSORISED * size), 2), (size - 1) // 3)
     offset, spread = _moments(np.minimum(np.maximum(centred, centred[cut]), centred[-1 - cut]))
     return {
         "sampled": size,

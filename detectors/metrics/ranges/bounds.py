@@ -20,9 +20,9 @@ SAMPLING_FLOOR = 0.8
 # An earlier error within REACH times the range is part of a long tail and not a fault, and the range then
 # extends to MARGIN times that error. A fault, which stands apart from the tail, widens nothing.
 REACH, MARGIN, TAIL_STEPS = 1.25, 1.6, 3
-# The share of the partitions beyond which an error is routine, however far out it is.
-ROUTINE = 0.12
-ROUTINE_MARGIN = 1.3
+# An error is routine, however far out, if more than this share and this number of the partitions had one.
+ROUTINE, RECURRING = (0.12, 6), (0.03, 2)
+ROUTINE_MARGIN = 1.5
 # A seasonal or monthly offset is known to within this share of its size.
 OFFSET_ERROR = 0.25
 # Where a share has always been zero, or a count always the same, this many rows are a surprise.
@@ -81,7 +81,7 @@ def learn_bounds(
     width = np.maximum(width, OFFSET_ERROR * offset)
 
     errors = np.sort(np.nan_to_num(errors, copy=False), axis=-1)
-    tail = int(ROUTINE * windows.errors) + 3
+    tail = max(int(ROUTINE[0] * windows.errors), ROUTINE[1]) + 3
     sides = []
     for least, largest in ((metric.fall, -errors[..., :tail]), (metric.rise, errors[..., : -tail - 1 : -1])):
         if scale is Scale.EXTREME:
@@ -92,7 +92,10 @@ def learn_bounds(
             start = np.where(fixed, np.maximum(STEADY_COUNT_CHANGE, FEWEST_ROWS * sampling**2), start)
         sides.append(settings.tolerance * _with_tail(start, largest, count, metric.recurs))
     low, high = np.fmin.reduce(centres) - sides[0], np.fmax.reduce(centres) + sides[1]
-    bounds = _in_own_units(metric, Bounds(expected, low, high), series.units[:, at])
+    bounds = Bounds(*(scales.backward(scale, each) for each in (expected, low, high)))
+    if scale is Scale.EXTREME:
+        usual_median = median(lagged(series.units, at, windows.seasons[0]))
+        bounds = _beyond_median(metric, bounds, series.units[:, at], usual_median)
     # The first value has no forecast, and so no error.
     known = count >= LEAST_HISTORY - 1
     return Bounds(*(np.where(known, each, np.nan) for each in bounds))
@@ -113,7 +116,7 @@ def _unit(scale: Scale, series: Series, at: Positions, settings: MetricSettings,
     if scale is not Scale.LEVEL:
         return np.ones_like(expected)
     spread = quantiles(lagged(series.units, at, settings.windows.seasons[0]), 0.75)[0]
-    return np.fmax(spread, PRECISION * np.abs(expected))
+    return np.fmax(np.where(np.isnan(spread), series.units[:, at], spread), PRECISION * np.abs(expected))
 
 
 def _is_steady(errors: Floats, count: Positions, level: int) -> Flags:
@@ -125,19 +128,17 @@ def _is_steady(errors: Floats, count: Positions, level: int) -> Flags:
 
 def _with_tail(width: Floats, largest: Floats, count: Positions, recurs: bool) -> Floats:
     """`largest` holds the largest errors on one side, in descending order."""
-    rank = np.full(count.shape, 2) if recurs else np.maximum((ROUTINE * count).astype(np.intp), 6)
-    rank = np.minimum(rank, largest.shape[-1] - 1)
+    share, least = RECURRING if recurs else ROUTINE
+    rank = np.maximum((share * count).astype(np.intp), least)
     width = np.maximum(width, ROUTINE_MARGIN * np.take_along_axis(largest, rank[..., None], axis=-1)[..., 0])
     for _ in range(TAIL_STEPS):
         width = np.maximum(width, MARGIN * np.where(largest <= REACH * width[..., None], largest, 0).max(axis=-1))
     return width
 
 
-def _in_own_units(metric: Metric, bounds: Bounds, medians: Floats) -> Bounds:
-    expected, low, high = (scales.backward(metric.scale, each) for each in bounds)
-    if metric.scale is not Scale.EXTREME:
-        return Bounds(expected, low, high)
-    unbounded = np.full_like(high, np.inf)
+def _beyond_median(metric: Metric, distances: Bounds, medians: Floats, usual: Floats) -> Bounds:
+    """A value is no extreme merely because the median has moved away from it."""
+    unbounded = np.full_like(medians, np.inf)
     if metric.rise:
-        return Bounds(medians + expected, -unbounded, medians + high)
-    return Bounds(medians - expected, medians - high, unbounded)
+        return Bounds(medians + distances.expected, -unbounded, np.fmax(medians, usual) + distances.high)
+    return Bounds(medians - distances.expected, np.fmin(medians, usual) - distances.high, unbounded)

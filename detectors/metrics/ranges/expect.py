@@ -41,6 +41,7 @@ def _expect(
     names: dict[int, str | None] = {}
     for ordinal, (metrics, _, _) in zip(wanted, labels, strict=True):
         names.update(zip(measurements[ordinal].ids.tolist(), metrics, strict=True))
+    judged = np.concatenate([measurements[ordinal].ids[measurements[ordinal].judged] for ordinal in wanted])
     ids = np.array(sorted(names))
     known = [at for at in range(wanted[0] - measurement_reach(settings), wanted[-1] + 1) if at in measurements]
     start = known[0] - 1  # a partition without values stands for all earlier ones
@@ -55,11 +56,12 @@ def _expect(
     months = np.array([month_lags(measurements[each].day) for each in wanted]) if settings.partition == "day" else None
     bounds = np.ones((3, len(ids), len(wanted)))
     kinds = np.array([str(names[each]).partition(":")[0] for each in ids.tolist()])
+    needed = np.isin(ids, judged)
     step = max(MOST_NUMBERS // ((len(wanted) + 32) * settings.windows.errors), 1)
     for name in np.unique(kinds):
         if METRICS[name].scale is not Scale.CHECK:
-            found = np.flatnonzero(kinds == name)
-            for rows in np.split(found, range(step, len(found), step)):
+            found = np.flatnonzero((kinds == name) & needed)
+            for rows in (found[first : first + step] for first in range(0, len(found), step)):
                 bounds[:, rows] = learn_bounds(settings, METRICS[name], Series(*series[:, rows]), at, months)
     for position, ordinal in enumerate(wanted):
         each = measurements[ordinal]
