@@ -44,7 +44,9 @@ class Metric:
     rise: float | None = None
     # How many standard errors make a surprise.
     surprise: float = 6.0
-    # Whether a value is normal once three earlier partitions came as far.
+    # An earlier error near the edge of the range extends it to this many times that error.
+    margin: float = 1.6
+    # Whether a value is normal once a few earlier partitions came as far.
     recurs: bool = False
     # Whether it moves when the mix of rows changes, though every value is right.
     follows_mix: bool = False

@@ -19,7 +19,7 @@ def _explain_keys(failure: Failure, evidence: Evidence) -> Symptom:
 
 
 DUPLICATE_SHARE = Metric(
-    "duplicate_share", "duplicates", Scale.SHARE, _explain_rows, rise=LEAST_SHARE_CHANGE, surprise=4
+    "duplicate_share", "duplicates", Scale.SHARE, _explain_rows, rise=LEAST_SHARE_CHANGE, surprise=3.5, margin=1.25
 )
 DUPLICATE_KEY_SHARE = Metric("duplicate_key_share", "duplicates", Scale.SHARE, _explain_keys, rise=LEAST_SHARE_CHANGE)
 METRICS = (DUPLICATE_SHARE, DUPLICATE_KEY_SHARE)

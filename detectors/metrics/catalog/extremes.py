@@ -44,4 +44,6 @@ def read(context: Context) -> Iterator[Reading]:
             judged = name in context.measures
             for metric in METRICS:
                 value = getattr(column, metric.name)
-                yield Reading(metric, name, value, column.sampled, column.quantile_50, judged=judged)
+                # A column that drifts goes that much further without being extreme.
+                origin = column.quantile_50 + context.reference.drift(name) * (-0.5 if metric.rise else 0.5)
+                yield Reading(metric, name, value, column.sampled, origin, judged=judged)

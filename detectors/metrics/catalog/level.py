@@ -1,6 +1,7 @@
 """Where a column's numbers lie and how widely: mean, spread and quantiles, and the level in each segment."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from oddlot.detectors.explanations.explanation import show_number
 from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure
@@ -28,8 +29,8 @@ def _level(name: str, fall: float, rise: float, surprise: float = 6) -> Metric:
 
 
 MEAN = _level("mean", 0.5, 0.5)
-SEGMENT_LEVEL = _level("segment_level", 0.8, 0.8, surprise=7)
-SPREAD = _level("spread", 0.6, 1.0)
+SEGMENT_LEVEL = _level("segment_level", 1.0, 1.0, surprise=7)
+SPREAD = replace(_level("spread", 0.6, 1.5), recurs=True, margin=2.0)
 QUANTILES = tuple(_level(f"quantile_{level}", 1.5, 1.5) for level in (50, 10, 90))
 METRICS = (MEAN, SEGMENT_LEVEL, SPREAD, *QUANTILES)
 
@@ -37,7 +38,8 @@ METRICS = (MEAN, SEGMENT_LEVEL, SPREAD, *QUANTILES)
 def read(context: Context) -> Iterator[Reading]:
     for name, column in context.columns(col.NUMBER, col.TIME):
         # Winsorising leaves no spread to a column that is nearly always the same.
-        size, unit, judged = column.sampled, max(column.spread, column.deviation / 4), name in context.measures
+        unit = max(column.spread, column.deviation / 4, context.reference.drift(name))
+        size, judged = column.sampled, name in context.measures
         yield Reading(MEAN, name, column.mean, size, unit, judged=judged)
         if size < LEAST_VALUES:
             continue

@@ -50,11 +50,21 @@ def _rare(context: Context, one: _Side, other: _Side) -> tuple[Flags, Flags]:
             )
             seen = context.seen((one.view, other.view), pairs_in, pair_keys(*keys), context.settings.windows.reference)
             rare[rare] = seen <= apart[rare] // RARE
-    # One large order of an occasional customer is one event, however many rows it has.
-    occasional = np.flatnonzero(rare & (2 * apart < len(context.recent)))
+    return _each_event_once(context, one, other, rare, apart), judged
+
+
+def _each_event_once(context: Context, one: _Side, other: _Side, rare: Flags, apart: Positions) -> Flags:
+    """One large order of an occasional customer is one event, however many rows it has."""
+    keys = pair_keys(one.keys, other.keys)
+    single = 2 * apart < len(context.recent)
+    if rare.any() and (one.view.edges is not None or other.view.edges is not None):
+        # A bin is there every day, and hides how occasional a value in it is.
+        pairs, counts = np.unique(keys[rare], return_counts=True)
+        single |= keys == pairs[counts.argmax()]
+    occasional = np.flatnonzero(rare & single)
     rare[occasional] = False
-    rare[occasional[np.unique(pair_keys(one.keys, other.keys)[occasional], return_index=True)[1]]] = True
-    return rare, judged
+    rare[occasional[np.unique(keys[occasional], return_index=True)[1]]] = True
+    return rare
 
 
 def _explain(failure: Failure, evidence: Evidence) -> Symptom:

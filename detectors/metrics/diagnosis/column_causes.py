@@ -33,21 +33,27 @@ def _suspects(failure: Failure) -> list[str]:
 
 def _by_column(failures: list[Failure]) -> dict[str, list[Failure]]:
     """A greedy set cover: the column that could explain most goes first, and takes all that it could explain."""
+    suspected: dict[str, dict[int, Failure]] = defaultdict(dict)
+    weights: dict[str, float] = defaultdict(float)
+    for failure in failures:
+        for name in _suspects(failure):
+            suspected[name][failure.position] = failure
+            weights[name] += _weight(failure, name)
     groups = {}
-    while failures:
-        weights: dict[str, float] = defaultdict(float)
-        for failure in failures:
-            suspects = _suspects(failure)
-            for name in suspects:
-                weights[name] += _weight(failure, name, len(suspects) == 1)
-        name = max(weights, key=lambda each: weights[each])
-        groups[name] = [failure for failure in failures if name in _suspects(failure)]
-        failures = [failure for failure in failures if name not in _suspects(failure)]
+    while weights:
+        best = max(weights, key=weights.__getitem__)
+        groups[best] = list(suspected[best].values())
+        for failure in groups[best]:
+            for name in _suspects(failure):
+                del suspected[name][failure.position]
+                weights[name] -= _weight(failure, name)
+                if not suspected[name]:
+                    del weights[name]
     return groups
 
 
-def _weight(failure: Failure, name: str, alone: bool) -> float:
-    if alone:
+def _weight(failure: Failure, name: str) -> float:
+    if len(_suspects(failure)) == 1:
         return 1.0 if failure.metric.follows_mix else 3.0
     if failure.reading.partner is not None:
         return 1.0

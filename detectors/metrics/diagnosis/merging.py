@@ -1,5 +1,7 @@
 """Joining the causes of different columns where they are one."""
 
+from collections import Counter
+
 import numpy as np
 
 from oddlot.detectors.metrics.diagnosis.cause import Cause
@@ -8,15 +10,19 @@ from oddlot.detectors.metrics.profiling import columns as col
 
 # A shift in a distribution that is less than this many widths of its range is taken for a side effect.
 WEAK = 2.0
+# More columns than this do not go wrong in the same way at once by chance.
+MOST_OF_A_KIND = 2
 LEAST_OVERLAP, LEAST_CORRELATION = 0.5, 0.4
 
 
 def merged(table_causes: list[Cause], column_causes: list[Cause], evidence: Evidence) -> list[Cause]:
-    causes = list(table_causes)
+    causes, counts = list(table_causes), Counter(cause.kind for cause in column_causes)
     for cause in sorted(column_causes, key=lambda each: (_is_weak(each), each.kind == "distribution", -each.rows)):
-        hosts = [each for each in causes if each not in table_causes and _are_one(each, cause, evidence)]
+        others = causes[len(table_causes) :]
+        hosts = [each for each in others if each.kind == cause.kind and counts[cause.kind] > MOST_OF_A_KIND]
+        hosts = hosts or [each for each in others if _are_one(each, cause, evidence)]
         if not hosts and _is_weak(cause):
-            hosts = [each for each in causes if each.kind != "schema"]
+            hosts = [each for each in [*others, *table_causes] if each.kind != "schema"]
         if not hosts:
             causes.append(cause)
             continue

@@ -38,8 +38,8 @@ class Role(NamedTuple):
     stamp: bool
     # Each partition's values lie beyond the last one's, like a serial number.
     counter: bool
-    # Its level wanders from partition to partition, like a sensor's, so its values are no categories.
-    drifts: bool
+    # How far its level wanders from partition to partition, like a sensor's; 0 if hardly at all.
+    drift: float
 
 
 class CommonValues(NamedTuple):
@@ -61,9 +61,12 @@ class Reference:
             past = [each.columns[name] for each in self.profiles if name in each.kinds and each.columns[name].sampled]
             if len(past) >= 3:
                 roles[name] = Role(
-                    _calendar_fields(past), _is_stamp(past), _is_counter(past), _drifts(past, self.kinds[name])
+                    _calendar_fields(past), _is_stamp(past), _is_counter(past), _drift(past, self.kinds[name])
                 )
         return roles
+
+    def drift(self, name: str) -> float:
+        return self.roles[name].drift if name in self.roles else 0.0
 
     @cached_property
     def _rows_each(self) -> int:
@@ -92,10 +95,11 @@ class Reference:
 
     @cached_property
     def recurring(self) -> set[str]:
+        """The columns whose values come again. Those of a drifting number do, but only for a while."""
         return {
             name
             for name, (_, counts) in self._counts.items()
-            if self.kinds[name] != col.TIME and not self.roles[name].drifts
+            if self.kinds[name] != col.TIME and not self.roles[name].drift
             if counts[counts > 1].sum() >= max(LEAST_RECURRING * counts.sum(), 1)
         }
 
@@ -127,7 +131,7 @@ class Reference:
     def segments(self) -> set[tuple[str, ...]]:
         """Those that are large enough in a quarter of the partitions."""
         counts = Counter(tuple(segment) for each in self.profiles for segment in each.segments)
-        drifting = {name for name, role in self.roles.items() if role.drifts} - set(self._settings.segments)
+        drifting = {name for name, role in self.roles.items() if role.drift} - set(self._settings.segments)
         return {each for each, count in counts.items() if 4 * count >= len(self.profiles) and each[0] not in drifting}
 
     @cached_property
@@ -166,7 +170,7 @@ class Reference:
     def related(self) -> list[tuple[relations.View, relations.View]]:
         views = []
         for name, (values, _) in self._counts.items():
-            if len(values) < 2 or self.roles[name].calendar_fields or self.roles[name].drifts:
+            if len(values) < 2 or self.roles[name].calendar_fields or self.roles[name].drift:
                 continue
             if name in self.recurring:
                 views.append(relations.View(name))
@@ -209,12 +213,12 @@ def _is_stamp(past: Sequence[Statistics]) -> bool:
     return len(constants) >= 0.9 * len(past) and keeps_changing(np.array(constants))
 
 
-def _drifts(past: Sequence[Statistics], kind: str) -> bool:
+def _drift(past: Sequence[Statistics], kind: str) -> float:
     if kind != col.NUMBER:
-        return False
+        return 0.0
     means, spreads, sizes = np.array([(each.mean, each.deviation, each.sampled) for each in past]).T
     usual_distance = np.quantile(np.abs(means - np.median(means)), MOSTLY)
-    return bool(usual_distance > np.median(spreads * (LEAST_DRIFT + 2 / np.sqrt(sizes))))
+    return float(usual_distance) if usual_distance > np.median(spreads * (LEAST_DRIFT + 2 / np.sqrt(sizes))) else 0.0
 
 
 def _is_counter(past: Sequence[Statistics]) -> bool:

@@ -41,7 +41,10 @@ class Totals:
         self.nulls += len(finite) - len(values)
         self.zeros += int(np.count_nonzero(values == 0))
         self.negatives += int(np.count_nonzero(values < 0))
-        self._checksum += int(values.view(np.uint64).sum())
+        # A plain sum of the bits would often be the same for different coarse readings.
+        bits = values.view(np.uint64)
+        bits = bits ^ bits >> np.uint64(32)  # whole numbers have no low bits
+        self._checksum += int(np.dot(bits, bits >> np.uint64(29)))
         if len(values) > 2 * _GLANCE:
             self._keep_ends(values[:_GLANCE])
             rest = values[_GLANCE:]

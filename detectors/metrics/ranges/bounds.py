@@ -18,8 +18,8 @@ FEW_ERRORS = 6
 # Rows on a schedule vary less than random ones, so only this much of the sampling error is a floor.
 SAMPLING_FLOOR = 0.8
 # An earlier error within REACH times the range is part of a long tail and not a fault, and the range then
-# extends to MARGIN times that error. A fault, which stands apart from the tail, widens nothing.
-REACH, MARGIN, TAIL_STEPS = 1.25, 1.6, 3
+# extends by the metric's margin. A fault, which stands apart from the tail, widens nothing.
+REACH, TAIL_STEPS = 1.25, 3
 # An error is routine, however far out, if more than this share and this number of the partitions had one.
 ROUTINE, RECURRING = (0.12, 6), (0.03, 2)
 ROUTINE_MARGIN = 1.5
@@ -90,7 +90,7 @@ def learn_bounds(
         if scale is Scale.COUNT:
             fixed = steady & (count >= 2 * windows.level)
             start = np.where(fixed, np.maximum(STEADY_COUNT_CHANGE, FEWEST_ROWS * sampling**2), start)
-        sides.append(settings.tolerance * _with_tail(start, largest, count, metric.recurs))
+        sides.append(settings.tolerance * _with_tail(start, largest, count, metric))
     low, high = np.fmin.reduce(centres) - sides[0], np.fmax.reduce(centres) + sides[1]
     bounds = Bounds(*(scales.backward(scale, each) for each in (expected, low, high)))
     if scale is Scale.EXTREME:
@@ -116,6 +116,8 @@ def _unit(scale: Scale, series: Series, at: Positions, settings: MetricSettings,
     if scale is not Scale.LEVEL:
         return np.ones_like(expected)
     spread = quantiles(lagged(series.units, at, settings.windows.seasons[0]), 0.75)[0]
+    # After a lasting change of scale, the spread must follow as quickly as the level does.
+    spread = np.fmax(spread, median(lagged(series.units, at, range(1, settings.windows.level + 1))))
     return np.fmax(np.where(np.isnan(spread), series.units[:, at], spread), PRECISION * np.abs(expected))
 
 
@@ -126,13 +128,15 @@ def _is_steady(errors: Floats, count: Positions, level: int) -> Flags:
     return steady
 
 
-def _with_tail(width: Floats, largest: Floats, count: Positions, recurs: bool) -> Floats:
+def _with_tail(width: Floats, largest: Floats, count: Positions, metric: Metric) -> Floats:
     """`largest` holds the largest errors on one side, in descending order."""
-    share, least = RECURRING if recurs else ROUTINE
+    share, least = RECURRING if metric.recurs else ROUTINE
     rank = np.maximum((share * count).astype(np.intp), least)
     width = np.maximum(width, ROUTINE_MARGIN * np.take_along_axis(largest, rank[..., None], axis=-1)[..., 0])
     for _ in range(TAIL_STEPS):
-        width = np.maximum(width, MARGIN * np.where(largest <= REACH * width[..., None], largest, 0).max(axis=-1))
+        width = np.maximum(
+            width, metric.margin * np.where(largest <= REACH * width[..., None], largest, 0).max(axis=-1)
+        )
     return width
 
 

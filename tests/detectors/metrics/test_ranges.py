@@ -60,6 +60,21 @@ def test_a_lasting_shift_fails_on_one_run_and_the_end_of_a_short_one_does_not_fa
     assert sorted(kinds(days)) == [30, 31, 32, 33, 60, 61, 62, 63]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows.assign(weight=rows.weight * 10),
+        lambda rows: rows.assign(amount=rows.amount.mask(rows.channel == "app", rows.amount * 3)),
+        lambda rows: rows.assign(country=rows.country.replace("DE", "Germany"), code="v2_" + rows.code),
+        lambda rows: rows[rows.channel != "web"],
+    ],
+)
+def test_a_lasting_change_does_not_flicker(change):
+    failed = sorted(kinds({day: change(orders(day)) if day >= 24 else orders(day) for day in range(60)}))
+    assert failed == list(range(24, 24 + len(failed)))
+    assert 1 <= len(failed) <= 7
+
+
 def test_a_trend_is_followed_and_a_step_back_from_it_fails():
     days = {day: amounts(day, round(200 * 1.02**day), level=100 + 3 * day) for day in range(60)}
     assert kinds(days | {50: amounts(50, 540, level=100 + 3 * 42)}) == {50: ["distribution"]}
