@@ -65,6 +65,8 @@ class Reading(NamedTuple):
     partner: str | None = None
     # A value that is not judged still serves as history.
     judged: bool = True
+    # Added to each side of the range, in the value's own units.
+    slack: float = 0.0
 
     @property
     def label(self) -> tuple[str, str | None, str | None]:

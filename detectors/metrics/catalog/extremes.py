@@ -41,9 +41,8 @@ LEAST_VALUES = 20
 def read(context: Context) -> Iterator[Reading]:
     for name, column in context.columns(col.NUMBER, col.TIME):
         if column.sampled >= LEAST_VALUES:
-            judged = name in context.measures
+            # A column that drifts goes that much further without being extreme.
+            judged, drift = name in context.measures, context.reference.drift(name)
             for metric in METRICS:
                 value = getattr(column, metric.name)
-                # A column that drifts goes that much further without being extreme.
-                origin = column.quantile_50 + context.reference.drift(name) * (-0.5 if metric.rise else 0.5)
-                yield Reading(metric, name, value, column.sampled, origin, judged=judged)
+                yield Reading(metric, name, value, column.sampled, column.quantile_50, judged=judged, slack=drift)

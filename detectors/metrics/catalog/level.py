@@ -13,6 +13,8 @@ from oddlot.detectors.metrics.profiling import columns as col
 LEAST_VALUES, LEAST_IN_SEGMENT = 30, 8
 # A segment's mean must move this many times as far as those of its column's segments routinely do.
 STRAY_MARGIN = 4
+# Among fewer values than this, a quantile leaps across any gap in the distribution.
+FEW = 100
 _VERBS = {"segment_level": "is typically", "spread": "has a spread of", "quantile_10": "has a 10th percentile of",
           "quantile_50": "has a median of", "quantile_90": "has a 90th percentile of"}  # fmt: skip
 
@@ -47,7 +49,14 @@ def read(context: Context) -> Iterator[Reading]:
         # The quantile of a column with few values jumps by a whole step.
         step = 3 * (column.maximum - column.minimum) / column.distinct if column.distinct <= LEAST_VALUES else 0
         for metric in QUANTILES:
-            yield Reading(metric, name, getattr(column, metric.name), size, max(unit, step), judged=judged)
+            yield Reading(
+                metric,
+                name,
+                getattr(column, metric.name),
+                size,
+                max(unit * max(1, (FEW / size) ** 0.5), step),
+                judged=judged,
+            )
         if judged:
             yield from _in_segments(context, name, unit)
 

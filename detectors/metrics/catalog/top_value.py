@@ -25,12 +25,17 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     return evidence.selecting(f"{subject} in {percent(failure.value)} of the rows ({usually(usual)})", condition)
 
 
-TOP_VALUE_SHARE = Metric("top_value_share", "values", Scale.SHARE, _explain, rise=0.2, surprise=8.5, follows_mix=True)
+TOP_VALUE_SHARE = Metric("top_value_share", "values", Scale.SHARE, _explain, rise=0.2, surprise=5.5, follows_mix=True)
 METRICS = (TOP_VALUE_SHARE,)
 
 
 def read(context: Context) -> Iterator[Reading]:
     for name, column in context.columns(col.NUMBER, col.TEXT, col.BOOLEAN):
         if column.sampled >= LEAST_VALUES:
+            # Where text recurs, one that is seldom common is a large order, or else a new value and found as such.
+            occasional = context.profile.kinds[name] == col.TEXT and name in context.reference.recurring
+            if occasional and name in context.reference.common:
+                occasional = column.top_key not in context.reference.common[name].keys
+            judged = name in context.informative and not occasional
             share = column.top_count / column.sampled
-            yield Reading(TOP_VALUE_SHARE, name, share, column.sampled, judged=name in context.informative)
+            yield Reading(TOP_VALUE_SHARE, name, share, column.sampled, judged=judged)

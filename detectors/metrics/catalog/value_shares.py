@@ -9,6 +9,8 @@ from oddlot.detectors.metrics.profiling.profile import Segment
 from oddlot.detectors.metrics.wording import percent
 
 MOST_SHARES = 300
+# The arcsine overstates how surprising a count of none is. With this, it takes nine missing rows.
+ZERO_TAIL = 2.3
 
 
 def _explain(failure: Failure, evidence: Evidence) -> Symptom:
@@ -32,4 +34,4 @@ def read(context: Context) -> Iterator[Reading]:
         counts, total = context.common_counts[name]
         found = dict(zip(context.reference.common[name].keys.tolist(), counts.tolist(), strict=True))
         for key, label in categories[name].items() if total else ():
-            yield Reading(ROW_SHARE, None, found[key] / total, total, segment=Segment(name, label))
+            yield Reading(ROW_SHARE, None, found[key] / total, total / ZERO_TAIL, segment=Segment(name, label))

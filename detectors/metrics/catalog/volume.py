@@ -14,7 +14,7 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
 
 
 # About a quarter fewer rows, or 40% more. Public holidays often take a fifth.
-ROW_COUNT = Metric("row_count", "volume", Scale.COUNT, _explain, fall=0.3, rise=0.35, surprise=5)
+ROW_COUNT = Metric("row_count", "volume", Scale.COUNT, _explain, fall=0.3, rise=0.35, surprise=4.5)
 METRICS = (ROW_COUNT,)
 
 

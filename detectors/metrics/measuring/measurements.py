@@ -22,7 +22,7 @@ class Measurements:
     day: int
     # A hash of each label, by which a metric is followed through the partitions.
     ids: NDArray[np.int64]
-    # The rows are each reading's value, size and unit.
+    # The rows are each reading's value, size, unit and slack.
     numbers: Floats
     judged: Flags
     # JSON, which stays unparsed while the partition is only history.
@@ -34,7 +34,7 @@ class Measurements:
         return cls(
             day,
             np.array([_id_of(label) for label in labels], np.int64),
-            np.array([reading[2:5] for reading in readings], float).T.copy(),
+            np.array([(each.value, each.size, each.unit, each.slack) for each in readings], float).T.copy(),
             np.array([reading.judged for reading in readings]),
             np.frombuffer(json.dumps(list(zip(*labels, strict=True))).encode(), np.uint8),
         )

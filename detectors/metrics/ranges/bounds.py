@@ -25,7 +25,7 @@ ROUTINE, RECURRING = (0.12, 6), (0.03, 2)
 ROUTINE_MARGIN = 1.5
 # A seasonal or monthly offset is known to within this share of its size.
 OFFSET_ERROR = 0.25
-# Where a share has always been zero, or a count always the same, this many rows are a surprise.
+# Fewer rows are never a surprise. This many are, where a share has always been zero or a count always the same.
 FEWEST_ROWS = 2.5
 STEADY_COUNT_CHANGE = 0.03
 # Rounding errors are no change.
@@ -36,6 +36,7 @@ class Series(NamedTuple):
     values: Floats
     sizes: Floats
     units: Floats
+    slacks: Floats
 
 
 class Bounds(NamedTuple):
@@ -77,7 +78,8 @@ def learn_bounds(
     steady = _is_steady(errors, count, windows.level)
     if scale is Scale.SHARE:
         never = steady & (expected == 0) & (count >= 2 * windows.level)
-        width = np.where(never, np.minimum(width, np.arcsin(np.sqrt(np.minimum(FEWEST_ROWS / sizes, 1)))), width)
+        fewest = np.arcsin(np.sqrt(np.minimum(FEWEST_ROWS / sizes, 1)))
+        width = np.where(never, fewest, np.maximum(width, fewest))
     width = np.maximum(width, OFFSET_ERROR * offset)
 
     errors = np.sort(np.nan_to_num(errors, copy=False), axis=-1)
@@ -96,6 +98,8 @@ def learn_bounds(
     if scale is Scale.EXTREME:
         usual_median = median(lagged(series.units, at, windows.seasons[0]))
         bounds = _beyond_median(metric, bounds, series.units[:, at], usual_median)
+    slack = settings.tolerance * series.slacks[:, at]
+    bounds = Bounds(bounds.expected, bounds.low - slack, bounds.high + slack)
     # The first value has no forecast, and so no error.
     known = count >= LEAST_HISTORY - 1
     return Bounds(*(np.where(known, each, np.nan) for each in bounds))

@@ -45,7 +45,7 @@ def _expect(
     ids = np.array(sorted(names))
     known = [at for at in range(wanted[0] - measurement_reach(settings), wanted[-1] + 1) if at in measurements]
     start = known[0] - 1  # a partition without values stands for all earlier ones
-    series = np.full((3, len(ids), wanted[-1] + 1 - start), np.nan)
+    series = np.full((len(Series._fields), len(ids), wanted[-1] + 1 - start), np.nan)
     for ordinal in known:
         each = measurements[ordinal]
         rows = ids.searchsorted(each.ids) % len(ids)

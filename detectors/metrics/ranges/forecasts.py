@@ -77,7 +77,7 @@ def _slope(series: Floats, level: Floats, at: Positions, windows: Windows) -> Fl
     changes[:, windows.level :] = (series[:, windows.level :] - series[:, : -windows.level]) / windows.level
     recent = lagged(changes, at, windows.seasons[0])
     low, middle, high = quantiles(recent, 0.1, 0.5, 0.9)
-    several = ~np.isnan(recent[..., 2])
+    several = ~np.isnan(recent[..., recent.shape[-1] // 3])  # sorted by now, with NaN last
     return np.where(several & (low * high > 0), middle, 0)
 
 
