@@ -14,10 +14,10 @@ from datetime import datetime
 from oddlot.pipelines.alerts.webhook import deliver
 from oddlot.pipelines.planning.assessments import assessed
 from oddlot.pipelines.planning.view import MonitorView
-from oddlot.pipelines.steps.incidents.chaining import is_same_cause
+from oddlot.pipelines.steps.incidents.chaining import is_same_incident
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import PASSED, Announced, Incident, Notice
+from oddlot.warehouse.storage.records import ACTIVE, PASSED, Announced, Incident, Notice
 
 # Of the history that a monitor starts with, only this many of the newest partitions are news.
 RECENT_PARTITIONS = 7
@@ -72,11 +72,17 @@ def _notices(view: MonitorView, news: set[int], known: dict[str, Notice]) -> Ite
     """A notice for each incident that has none, waiting if it is news; and the longer span of one that grew."""
     earlier = [notice for notice in known.values() if notice.kind != VALIDATION]
     for incident in view.state.incidents.values():
+        if incident.status not in ACTIVE and (notice := known.get(incident.incident_id)) and notice.waiting:
+            yield replace(notice, waiting=False)
+            continue
         if notice := known.get(incident.incident_id):
             if incident.ended_at > notice.ended_at:
                 yield replace(notice, ended_at=incident.ended_at)
             continue
-        is_news = not news.isdisjoint(incident.ordinals) and not any(_covers(each, incident) for each in earlier)
+        is_news = not news.isdisjoint(incident.ordinals) and not any(
+            is_same_incident(each, incident) for each in earlier
+        )
+        is_news = is_news and incident.status in ACTIVE
         payload = {"type": "incident"} | {name: getattr(incident, name) for name in INCIDENT_FIELDS}
         yield Notice(
             notice_id=incident.incident_id,
@@ -90,12 +96,6 @@ def _notices(view: MonitorView, news: set[int], known: dict[str, Notice]) -> Ite
         )
         if is_news:
             yield from (each for each in _failed_validations(view, incident) if each.notice_id not in known)
-
-
-def _covers(notice: Notice, incident: Incident) -> bool:
-    """A repair can move an incident's start, and so give it another id. It is still the one that was announced."""
-    overlaps = notice.started_at <= incident.ended_at and incident.started_at <= notice.ended_at
-    return overlaps and (not notice.kind or is_same_cause(notice, incident))
 
 
 def _failed_validations(view: MonitorView, incident: Incident) -> Iterator[Notice]:

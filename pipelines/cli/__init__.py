@@ -9,6 +9,7 @@ from oddlot.pipelines.cli.commands.evaluate import evaluate
 from oddlot.pipelines.cli.commands.explain import explain
 from oddlot.pipelines.cli.commands.export import export
 from oddlot.pipelines.cli.commands.forget import forget
+from oddlot.pipelines.cli.commands.incidents import incidents
 from oddlot.pipelines.cli.commands.init import init
 from oddlot.pipelines.cli.commands.label import label
 from oddlot.pipelines.cli.commands.lineage import lineage
@@ -29,6 +30,7 @@ COMMANDS = (
     run,
     backfill,
     status,
+    incidents,
     report,
     explain,
     lineage,

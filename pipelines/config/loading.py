@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.pipelines.config import sections
 from oddlot.pipelines.config.monitor import Monitor
+from oddlot.pipelines.config.mute import MuteRule
 from oddlot.warehouse.errors import OddlotError
 
 # Monitors name DuckDB schemas and Dagster jobs.
@@ -131,6 +132,7 @@ def _settings_beside(path: list[str]) -> list[str]:
         "read": sections.Reading,
         "threshold": sections.Threshold,
         "exclude": sections.Exclusion,
+        "mute": MuteRule,
         "alert_on": sections.AlertRule,
         "webhook": sections.Webhook,
     }

@@ -13,6 +13,7 @@ from oddlot.detectors.kinds import build_detector
 from oddlot.detectors.metrics.settings import MetricSettings, Period
 from oddlot.detectors.thresholds.epsilon import Policy
 from oddlot.pipelines.config.calendar import EPOCH, Calendar, Size
+from oddlot.pipelines.config.mute import MuteRule
 from oddlot.pipelines.config.sections import (
     AlertRule,
     DatabaseSource,
@@ -100,6 +101,7 @@ class Monitor(Section):
 
     tolerance: float = Field(1.0, gt=0)
     expectations: tuple[Expectation, ...] = ()
+    mute: Annotated[tuple[MuteRule, ...], OneOrMore] = ()
     alert_on: dict[str, AlertRule] = Field(default_factory=dict)
     webhook: Webhook = Webhook()
 
@@ -170,6 +172,7 @@ class Monitor(Section):
             "segment": self.segment,
             "transform": () if isinstance(self.transform, str) else tuple(self.transform),
             "detector": self.detector.required_columns,
+            "mute": tuple(name for rule in self.mute for name in rule.columns),
             "alert_on": tuple(self.alert_on),
             "read.types": tuple(self.read.types),
         }
@@ -194,6 +197,11 @@ class Monitor(Section):
     def metric_settings(self) -> MetricSettings:
         ignored = (self.label,) if self.label else ()
         return MetricSettings(self.partition, self.timezone, self.time, self.key, ignored, self.segment, self.tolerance)
+
+    @cached_property
+    def muted_places(self) -> list[str]:
+        """The `where` of each `mute` rule that has one."""
+        return sorted({rule.where for rule in self.mute if rule.where})
 
     def period(self, ordinal: int) -> Period:
         return Period(ordinal, self.calendar.start(ordinal), self.calendar.start(ordinal + 1))

@@ -57,7 +57,7 @@ def outcomes(view: MonitorView, today: date) -> list[Outcome]:
     """A line for each planted fault, and one for all else that was found."""
     with view.project.connect() as connection:
         flagged = flagged_keys(connection, view.monitor.name)
-    incidents, found = list(view.state.incidents.values()), []
+    incidents, found = [incident for incident in view.state.incidents.values() if not incident.is_gone], []
     for fault in FAULTS:
         day, columns = str(first_day(today) + timedelta(days=fault.day)), sound_payments(fault.day, today)
         keys = set(map(str, columns["payment_id"][fault.rows(columns)]))

@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.pipelines.planning.view import MonitorView
-from oddlot.pipelines.steps.partition_input import apply_labels
-from oddlot.warehouse import columns as col
+from oddlot.pipelines.steps.partition_input import anomalous_keys
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.storage.records import Result
+from oddlot.warehouse.storage.records import MUTED, Result
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,14 @@ def evaluate(replays: Mapping[str, MonitorView], scope: range | None) -> list[Fi
     results = {title: _scored(view, title, scope) for title, view in replays.items()}
     common = sorted(set.intersection(*map(set, results.values())))
     first = next(iter(replays.values()))
-    truth = {ordinal: _anomalous_keys(first, ordinal) for ordinal in common}
+    truth = {ordinal: anomalous_keys(first.store, first.plan.part(ordinal)) for ordinal in common}
     figures = [_figures(replays[title], title, [own[o] for o in common], truth) for title, own in results.items()]
     return [_with_incidents(each, replays[each.settings], truth) for each in figures]
 
 
 def _with_incidents(figures: Figures, view: MonitorView, truth: Mapping[int, pa.ChunkedArray]) -> Figures:
-    opened = [incident.ordinals[0] for incident in view.state.incidents.values() if incident.ordinals[0] in truth]
+    found = (each for each in view.state.incidents.values() if not each.is_gone and each.status != MUTED)
+    opened = [incident.ordinals[0] for incident in found if incident.ordinals[0] in truth]
     noisy = {ordinal for ordinal in opened if not len(truth[ordinal])}
     return replace(figures, incidents=len(opened), noisy_share=len(noisy) / max(len(truth), 1))
 
@@ -57,13 +57,6 @@ def _scored(view: MonitorView, title: str, scope: range | None) -> dict[int, Res
     causes = [each.problem for each in held.values()] or [each.detail for each in view.state.validations.values()]
     cause = next(filter(None, causes), "the history is shorter than `train` and `validate`, or the range has no rows")
     raise OddlotError(f"{title}: no partition could be scored: {cause}.")
-
-
-def _anomalous_keys(view: MonitorView, ordinal: int) -> pa.ChunkedArray:
-    part = view.plan.part(ordinal)
-    tables = view.store.batches(part.partition.file or "", [col.KEY, col.TIME, col.LABEL]) if part.anomalies else ()
-    keys = [table[col.KEY].filter(apply_labels(table, part.labels) == 1).cast(pa.string()) for table in tables]
-    return pa.chunked_array([chunk for each in keys for chunk in each.chunks], pa.string())
 
 
 def _figures(view: MonitorView, title: str, results: list[Result], truth: Mapping[int, pa.ChunkedArray]) -> Figures:

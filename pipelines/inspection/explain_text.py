@@ -4,7 +4,7 @@ from oddlot.detectors.explanations.explanation import show_number
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.inspection.explain import EVIDENCE, VERDICTS, RowVerdict, incident_arguments, row_arguments
 from oddlot.pipelines.inspection.incident import IncidentDetail
-from oddlot.warehouse.storage.records import Incident
+from oddlot.warehouse.storage.records import ACTIVE, Incident
 
 Lines = list[tuple[str, str]]
 SHOWN_FINDINGS = 5
@@ -49,13 +49,13 @@ def label_commands(explanation: RowVerdict, monitor: Monitor) -> Lines:
 def incident_heading(detail: IncidentDetail, monitor: Monitor) -> Lines:
     incident = detail.incident
     lines = [
-        ("Incident", f"{incident.incident_id}: {incident.kind}, {incident.severity} severity"),
+        ("Incident", f"{incident.incident_id}: {incident.kind}, {incident.severity} severity, {incident.status}"),
         ("Cause", incident.reason),
         ("Extent", _extent(incident, monitor)),
         ("Columns", ", ".join(incident.column_names)),
         ("Segment", incident.segment or ""),
     ]
-    if len(incident.ordinals) > 1:
+    if len(detail.findings) > 1:
         lines += [(finding.partition_key, finding.reason) for finding in detail.findings[-SHOWN_FINDINGS:]]
     return [(name, text) for name, text in lines if text]
 
@@ -66,3 +66,8 @@ def _extent(incident: Incident, monitor: Monitor) -> str:
     if incident.evidence:
         return f"{incident.row_count:,} flagged, {span}; {EVIDENCE[incident.evidence]}"
     return f"{incident.row_count:,} rows, {span}" if incident.row_count else span
+
+
+def incident_commands(incident: Incident) -> Lines:
+    actions = {"Acknowledge": "ack", "Dismiss": "dismiss"} if incident.status in ACTIVE else {"Reopen": "reopen"}
+    return [(name, f"oddlot incidents {action} {incident.incident_id}") for name, action in actions.items()]

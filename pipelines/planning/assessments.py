@@ -4,6 +4,7 @@ from oddlot.pipelines.planning.plan import Plan
 from oddlot.pipelines.planning.rolling_digest import RollingDigest
 from oddlot.pipelines.steps import algorithms
 from oddlot.pipelines.steps.incidents.routine import PastScores
+from oddlot.warehouse.digest import digest
 
 # What is routine is learned from twice the training window, and from at least this many partitions.
 SHORTEST_ROUTINE = 28
@@ -14,10 +15,11 @@ def assessment_inputs(plan: Plan) -> dict[int, str]:
     results, inputs = plan.state.results, {}
     waiting = {*plan.unvalidated(None), *plan.unscored(None)}
     earlier = RollingDigest({o: results[o].inputs for o in plan.learnable(plan.span) if o in results})
+    places = digest(plan.monitor.muted_places)
     for ordinal in plan.judged(None):
         if ordinal not in waiting:
             scores = f"{results[ordinal].inputs} {earlier.over(_window(plan, ordinal))}" if ordinal in results else ""
-            inputs[ordinal] = f"{plan.metrics.validation_inputs(ordinal)} {scores}/{algorithms.INCIDENTS}"
+            inputs[ordinal] = f"{plan.metrics.validation_inputs(ordinal)} {scores} {places}/{algorithms.INCIDENTS}"
     return inputs
 
 

@@ -56,8 +56,12 @@ class MetricPlan:
             groups.setdefault((floor, ordinal if self.is_excluded(ordinal) else None), []).append(ordinal)
         return list(groups.values())
 
+    def data_version(self, ordinal: int) -> str:
+        """Changes with the partition's rows, and with the lines of it that were rejected."""
+        return self._rows.get(ordinal, "")
+
     def profile_inputs(self, ordinal: int) -> str:
-        return f"{self._monitor.profile_digest} {self._rows.get(ordinal, '')}/{metrics.PROFILE_ALGORITHM}"
+        return f"{self._monitor.profile_digest} {self.data_version(ordinal)}/{metrics.PROFILE_ALGORITHM}"
 
     def measurement_inputs(self, ordinal: int) -> str:
         earlier = self._history.over(self.before(ordinal, self.profile_reach))

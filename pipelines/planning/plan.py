@@ -18,11 +18,11 @@ from oddlot.pipelines.steps.partition_input import PartitionInput
 from oddlot.pipelines.steps.spoiled import Spoiled
 from oddlot.warehouse import columns as col
 from oddlot.warehouse.digest import digest
-from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Label, Partition
+from oddlot.warehouse.storage.records import ACCEPT_SHIFT, BLOCKED, PASSED, WARNED, Label, Partition, TrainingRule
 from oddlot.warehouse.storage.state import State
 
 # A change to any of these records needs a new plan.
-PLANNED_FROM = (Partition, Label)
+PLANNED_FROM = (Partition, Label, TrainingRule)
 # Short windows make do with fewer.
 LEAST_TRAINING_ROWS = 10
 # With many entities, each one's last few rows lie further back.
@@ -57,6 +57,11 @@ class Plan:
         self._labels = labels_by_partition(monitor, state.labels.values(), set(self.filled))
         self._shifts = [calendar.between(shift, shift)[0] for shift in monitor.accept_shift]
         self._excluded = [calendar.between(each.first, each.last) for each in monitor.exclude]
+        for rule in state.training_rules.values():
+            if rule.action == ACCEPT_SHIFT:
+                self._shifts.append(calendar.ordinal(rule.starts_at))
+            else:
+                self._excluded.append(calendar.covering(rule.starts_at, rule.ends_at))
         self._watched = [ordinal for ordinal in sorted(self.filled) if ordinal in self.span]
         self._learnable = [o for o in self._watched if not any(o in excluded for excluded in self._excluded)]
         judged = range(self._watched[0] if self._watched else self.span.stop, self.span.stop)

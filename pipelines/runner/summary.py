@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
+from oddlot.pipelines.inspection.chronic import chronic_cause
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.results import IngestResult, RunResult
 
@@ -63,7 +64,7 @@ def _remarks_on_source(name: str, ingested: IngestResult) -> Iterator[str]:
 def _incidents(view: MonitorView, result: RunResult) -> Iterator[str]:
     incidents = sorted(result.incidents, key=lambda incident: incident.started_at)
     if (earlier := len(incidents) - SHOWN_PROBLEMS) > 0:
-        yield f"{earlier:,} earlier incidents are in {view.monitor.name}.incidents."
+        yield f"{earlier:,} earlier incidents are listed by `oddlot incidents`."
     for each in incidents[-SHOWN_PROBLEMS:]:
         yield f"{each.first_partition}, incident {each.incident_id} ({each.severity}, {each.kind}): {each.reason}"
 
@@ -77,6 +78,8 @@ def _left_out(view: MonitorView, ordinal: int) -> Iterator[str]:
 def _conditions(view: MonitorView) -> Iterator[str]:
     monitor, state, plan = view.monitor, view.state, view.plan
     counts = Counter(status.status for status in state.statuses.values())
+    if chronic := chronic_cause(view):
+        yield f"{chronic.sentence} If those do not matter, give the monitor this rule: {chronic.rule}"
     if counts["late"]:
         yield f"The source has gone quiet: no rows since {monitor.calendar.key(plan.within(None)[-1])}."
     if counts["out_of_range"] and not (monitor.start or monitor.end):

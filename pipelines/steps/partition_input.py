@@ -59,6 +59,13 @@ def apply_labels(table: pa.Table, labels: Sequence[Label]) -> NDArray[np.int8]:
     return verdicts
 
 
+def anomalous_keys(store: Store, part: PartitionInput) -> pa.ChunkedArray:
+    """As text, the keys of the rows that are labelled anomalous."""
+    tables = store.batches(part.partition.file or "", [col.KEY, col.TIME, col.LABEL]) if part.anomalies else ()
+    keys = [table[col.KEY].filter(apply_labels(table, part.labels) == ANOMALOUS).cast(pa.string()) for table in tables]
+    return pa.chunked_array([chunk for each in keys for chunk in each.chunks], pa.string())
+
+
 def read_part(
     store: Store, part: PartitionInput, memory: Memory, columns: Sequence[str] | None
 ) -> Iterator[tuple[pa.Table, pa.Table | None]]:

@@ -11,11 +11,14 @@ from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.ingest.assembly import assemble_partitions
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.runner.stages.finish import publish
+from oddlot.pipelines.steps.incidents.life_cycle import status_change
+from oddlot.pipelines.steps.partition_input import anomalous_keys
+from oddlot.pipelines.triage.incidents import find_incident
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.queries.rows import RowPlace, find_rows, incident_rows
 from oddlot.warehouse.sources import ReadOptions, list_source, read_source
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import Label
+from oddlot.warehouse.storage.records import DISMISSED, Label
 
 TARGET_COLUMNS = ("row_key", "partition_key", "incident_id", "from", "to", "note")
 
@@ -34,7 +37,10 @@ class Verdict:
 
 
 def record_verdicts(session: Session, verdicts: Sequence[Verdict]) -> int:
-    """All of them or none. Returns how many labels were written or withdrawn."""
+    """All of them or none. Returns how many labels were written or withdrawn.
+
+    Calling an incident normal also dismisses it.
+    """
     view = session.view
     calendar = view.monitor.calendar
     existing = {(each.row_key, calendar.ordinal(each.starts_at)): each.label_id for each in view.state.labels.values()}
@@ -53,7 +59,14 @@ def record_verdicts(session: Session, verdicts: Sequence[Verdict]) -> int:
         labels[label_id] = None if is_anomaly is None else label
     withdrawn = [label_id for label_id, label in labels.items() if label is None and label_id in view.state.labels]
     written = [label for label in labels.values() if label]
-    session.commit(Changes().remove(Label, withdrawn).put(*written))
+    dismissals = {
+        each.incident_id: status_change(
+            find_incident(view, each.incident_id), DISMISSED, each.note or "labelled normal", view.now, by_user=True
+        )
+        for each in verdicts
+        if each.incident_id and not each.row_key and each.is_anomaly is False
+    }
+    session.commit(Changes().remove(Label, withdrawn).put(*written, *dismissals.values()))
     assemble_partitions(session)
     publish(session)
     return len(withdrawn) + len(written)
@@ -70,10 +83,28 @@ def _targets(view: MonitorView, verdicts: Sequence[Verdict]) -> list[tuple[Verdi
             if verdict.row_key:
                 targets.append((verdict, next(places)))
             elif verdict.incident_id:
-                targets += [(verdict, place) for place in incident_rows(connection, name, verdict.incident_id)]
+                incident = find_incident(view, verdict.incident_id)
+                rows = incident_rows(connection, name, incident.incident_id)
+                if verdict.is_anomaly is False:
+                    confirmed = _confirmed_anomalies(view, incident.ordinals)
+                    rows = [place for place in rows if (place.partition_key, place.row_key) not in confirmed]
+                elif not rows:
+                    raise OddlotError(
+                        f"The incident {incident.incident_id} has no flagged rows; label its time with --from and --to."
+                    )
+                targets += [(verdict, place) for place in rows]
             else:
                 targets.append((verdict, None))
     return targets
+
+
+def _confirmed_anomalies(view: MonitorView, ordinals: Sequence[int]) -> set[tuple[str, str]]:
+    """The partition key and row key of each row that the source or a user has labelled anomalous."""
+    confirmed = set()
+    for part in (view.plan.part(ordinal) for ordinal in ordinals if ordinal in view.plan.filled):
+        keys = anomalous_keys(view.store, part).to_pylist()
+        confirmed |= {(part.partition.partition_key, key) for key in keys}
+    return confirmed
 
 
 def read_verdicts(path: str, monitor: Monitor, default: bool | None) -> list[Verdict]:

@@ -39,7 +39,7 @@ CURRENT_RESULTS = {
     "lineage": "SELECT l.* EXCLUDE (sources) FROM lineage l JOIN models USING (model_id) WHERE is_current",
     "scores": "SELECT * REPLACE (round(score, 8) AS score, round(threshold, 8) AS threshold) FROM scores",
     "anomalies": "SELECT * EXCLUDE (score, threshold) FROM anomalies",
-    "incidents": "SELECT * EXCLUDE (peak_score) FROM incidents",
+    "incidents": "SELECT * EXCLUDE (peak_score) FROM incidents WHERE NOT is_gone",
 }
 
 

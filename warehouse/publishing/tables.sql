@@ -53,8 +53,12 @@ FROM ledger.main.score_slices JOIN ledger.main.results USING (monitor, ordinal)
 WHERE monitor = getvariable('monitor') GROUP BY partition_key, starts_at ORDER BY starts_at, partition_key;
 
 CREATE TABLE incidents AS
-SELECT * EXCLUDE (monitor, ordinals), 'open' AS status
-FROM ledger.main.incidents WHERE monitor = getvariable('monitor') ORDER BY started_at, segment, incident_id;
+SELECT i.* EXCLUDE (monitor, ordinals, within), c.note AS status_note, c.changed_at AS status_at
+FROM ledger.main.incidents i LEFT JOIN ledger.main.status_changes c USING (monitor, incident_id)
+WHERE monitor = getvariable('monitor') ORDER BY i.started_at, i.segment, incident_id;
+
+CREATE TABLE training_rules AS
+SELECT * EXCLUDE (monitor) FROM ledger.main.training_rules WHERE monitor = getvariable('monitor') ORDER BY starts_at;
 
 CREATE TABLE findings AS
 SELECT incident_id, partition_key, kind, column_names, segment, severity, reason, row_count, metric, conditions,

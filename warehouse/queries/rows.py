@@ -57,11 +57,6 @@ def incident_rows(connection: Connection, monitor: str, incident_id: str) -> lis
         f"SELECT row_key, partition_key, epoch_us(event_time) FROM {identifier(monitor)}.anomalies "
         f"WHERE incident_id = {literal(incident_id)}"
     ).fetchall()
-    if not rows:
-        raise OddlotError(
-            f"No flagged row is in an incident {incident_id!r}; {monitor}.incidents lists the incidents. "
-            "Label one that has no flagged rows with --from and --to."
-        )
     return [RowPlace(key, partition, moment(time)) for key, partition, time in rows]
 
 

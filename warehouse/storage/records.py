@@ -5,6 +5,10 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 PASSED, WARNED, BLOCKED = "passed", "warned", "blocked"
+OPEN, ACKNOWLEDGED, RESOLVED, DISMISSED, MUTED = "open", "acknowledged", "resolved", "dismissed", "muted"
+# The statuses of incidents that count and alert.
+ACTIVE = (OPEN, ACKNOWLEDGED)
+EXCLUDE, ACCEPT_SHIFT = "exclude", "accept_shift"
 SEVERITIES = ("low", "medium", "high")
 
 
@@ -302,11 +306,12 @@ class Result(Record):
 
 @dataclass(frozen=True)
 class Assessment(Record):
-    """What a partition's findings rest on."""
+    """What a partition's findings rest on, and apart from that the version of its own data."""
 
     table, key = "assessments", "ordinal"
     ordinal: int
     inputs: str
+    data_version: str
 
 
 @dataclass(frozen=True)
@@ -335,6 +340,8 @@ class StoredFinding(Record):
     peak_score: float | None = None
     peak_row_key: str | None = None
     incident_id: str = ""
+    # The `where` conditions of the monitor's `mute` rules that its rows meet.
+    within: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -368,6 +375,41 @@ class Incident(Record):
     column_names: list[str]
     severity: str
     ordinals: list[int]
+    status: str = OPEN
+    # It is no longer found, and is kept on record without findings.
+    is_gone: bool = False
+    # The `where` conditions that all its findings lie within.
+    within: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StatusChange(Record):
+    """The status that an incident was last given. Its cause and time then let it follow the incident to a new id."""
+
+    table, key = "status_changes", "incident_id"
+    incident_id: str
+    status: str
+    note: str | None
+    changed_at: datetime
+    by_user: bool
+    kind: str
+    column_names: list[str]
+    segment: str | None
+    started_at: datetime
+    ended_at: datetime
+
+
+@dataclass(frozen=True)
+class TrainingRule(Record):
+    """An incident's half-open period, which is excluded from training or with which a new normal begins."""
+
+    table, key = "training_rules", "incident_id"
+    incident_id: str
+    action: str
+    starts_at: datetime
+    ends_at: datetime
+    note: str | None
+    made_at: datetime
 
 
 @dataclass(frozen=True)

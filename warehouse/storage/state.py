@@ -21,6 +21,8 @@ HELD = (
     records.Result,
     records.Assessment,
     records.Incident,
+    records.StatusChange,
+    records.TrainingRule,
     records.Label,
     records.Status,
     records.Reported,
@@ -44,6 +46,8 @@ class State:
         self.results: Mapping[int, records.Result] = held[records.Result]
         self.assessments: Mapping[int, records.Assessment] = held[records.Assessment]
         self.incidents: Mapping[str, records.Incident] = held[records.Incident]
+        self.status_changes: Mapping[str, records.StatusChange] = held[records.StatusChange]
+        self.training_rules: Mapping[str, records.TrainingRule] = held[records.TrainingRule]
         self.labels: Mapping[str, records.Label] = held[records.Label]
         self.statuses: Mapping[int, records.Status] = held[records.Status]
         self.reported: Mapping[int, records.Reported] = held[records.Reported]

@@ -33,7 +33,9 @@ def explain(
     view = view_monitor(open_project(config), monitor)
     incident = None if partition else view.state.incidents.get(key)
     detail = incident_detail(view, incident) if incident else None
-    row_key, partition = (incident.peak_row_key, incident.partition_key) if incident else (key, partition)
+    row_key: str | None = key
+    if incident:
+        row_key, partition = None if incident.is_gone else incident.peak_row_key, incident.partition_key
     explanation = None if row_key is None else explain_row(view, row_key, partition)
     if format != Format.TABLE:
         print_table(_as_table(explanation, detail), format)
@@ -84,13 +86,14 @@ def _row_fields(explanation: "RowVerdict") -> dict[str, object]:
 
 
 def _print_incident(detail: "IncidentDetail", monitor: "Monitor") -> None:
-    from oddlot.pipelines.inspection.explain_text import incident_heading
+    from oddlot.pipelines.inspection.explain_text import incident_commands, incident_heading
 
     _print_lines(incident_heading(detail, monitor))
     if len(detail.sample) and detail.sample_keys != [detail.incident.peak_row_key]:
         print("Some of its rows:")
         print_table(detail.sample, Format.TABLE)
         print()
+    _print_lines(incident_commands(detail.incident))
 
 
 def _print_for_reading(explanation: "RowVerdict", monitor: "Monitor") -> None:

@@ -9,6 +9,7 @@ from oddlot.pipelines.planning.statuses import statuses
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.failures import describe_failure
 from oddlot.pipelines.runner.session import Session
+from oddlot.pipelines.runner.stages.incidents import record_incident_statuses
 from oddlot.warehouse.errors import DamagedFile
 from oddlot.warehouse.storage.garbage_collection import collect_garbage, expire_replaced
 from oddlot.warehouse.storage.ledger import Changes
@@ -48,6 +49,8 @@ def publish(session: Session) -> bool:
 
 
 def record_statuses(session: Session) -> None:
+    """Of the incidents and of the partitions."""
+    record_incident_statuses(session)
     current, stored = statuses(session.view.plan), session.view.state.statuses
     changes = Changes().remove(Status, stored.keys() - {status.ordinal for status in current})
     session.commit(changes.put(*(status for status in current if stored.get(status.ordinal) != status)))

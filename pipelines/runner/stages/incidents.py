@@ -11,14 +11,15 @@ from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.steps.incidents.assess import AssessTask, assess
 from oddlot.pipelines.steps.incidents.chaining import chain
+from oddlot.pipelines.steps.incidents.life_cycle import follow_incidents, with_status
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import PASSED, Assessment, FindingRow, Incident, StoredFinding
+from oddlot.warehouse.storage.records import ACTIVE, PASSED, Assessment, FindingRow, Incident, StoredFinding
 
 Findings = dict[int, list[StoredFinding]]
 
 
 def update_incidents(session: Session, redone: Collection[int]) -> list[Incident]:
-    """Returns the incidents in the partitions that were `redone`, or whose findings changed.
+    """Returns the active incidents in the partitions that were `redone`, or whose findings changed.
 
     It has no scope, as it reads little: a backfill of earlier history changes what was routine after it.
     """
@@ -26,22 +27,33 @@ def update_incidents(session: Session, redone: Collection[int]) -> list[Incident
     held, judged = view.state.assessments, set(view.plan.judged(None))
     inputs = assessment_inputs(view.plan)
     stale = {o: each for o, each in inputs.items() if o in redone or o not in held or held[o].inputs != each}
-    gone = {*held, *(o for incident in view.state.incidents.values() for o in incident.ordinals)} - judged
+    found = (incident for incident in view.state.incidents.values() if not incident.is_gone)
+    gone = {*held, *(ordinal for incident in found for ordinal in incident.ordinals)} - judged
     if not (stale or gone):
         return []
     stored = _by_partition(view.project.ledger.fetch(view.monitor.name, StoredFinding))
     findings = {ordinal: own for ordinal, own in stored.items() if ordinal not in stale and ordinal not in gone}
     changes = Changes().remove(Assessment, gone).remove(FindingRow, stored.keys() - findings.keys())
-    changes.put(*(Assessment(ordinal, each) for ordinal, each in stale.items()))
+    data_version = view.plan.metrics.data_version
+    changes.put(*(Assessment(ordinal, each, data_version(ordinal)) for ordinal, each in stale.items()))
+    repaired = {o for o in (*stale, *gone) if o in held and held[o].data_version != data_version(o)}
     tasks = [task for ordinal in stale if (task := _task(view, ordinal))]
     step = partial(assess, view.store, view.monitor)
     for task, (own, rows) in zip(tasks, session.map("incidents", step, tasks), strict=True):
         findings[task.ordinal] = own
         changes.put_table(FindingRow, rows)
-    changed = _record_incidents(view, stored, findings, changes)
+    changed = _record_incidents(view, stored, findings, repaired, changes)
     session.commit(changes)
     touched = changed.union(redone)
-    return [incident for incident in session.view.state.incidents.values() if not touched.isdisjoint(incident.ordinals)]
+    active = (incident for incident in session.view.state.incidents.values() if incident.status in ACTIVE)
+    return [incident for incident in active if not touched.isdisjoint(incident.ordinals)]
+
+
+def record_incident_statuses(session: Session) -> None:
+    """After a change to the `mute` rules, or to what users have said."""
+    monitor, state = session.view.monitor, session.view.state
+    current = (with_status(monitor, each, state.status_changes.get(name)) for name, each in state.incidents.items())
+    session.commit(Changes().put(*(each for each in current if each != state.incidents[each.incident_id])))
 
 
 def _task(view: MonitorView, ordinal: int) -> AssessTask | None:
@@ -57,12 +69,13 @@ def _task(view: MonitorView, ordinal: int) -> AssessTask | None:
     )
 
 
-def _record_incidents(view: MonitorView, stored: Findings, findings: Findings, changes: Changes) -> set[int]:
+def _record_incidents(
+    view: MonitorView, stored: Findings, findings: Findings, repaired: set[int], changes: Changes
+) -> set[int]:
     """Returns the partitions whose findings differ from the stored ones, ids aside."""
     chains = chain(view.monitor.name, (each for own in findings.values() for each in own), view.plan.within(None))
-    incidents = {incident.incident_id: incident for incident, _ in chains}
-    changes.remove(Incident, view.state.incidents.keys() - incidents.keys())
-    changes.put(*(each for name, each in incidents.items() if view.state.incidents.get(name) != each))
+    state, found = view.state, [incident for incident, _ in chains]
+    follow_incidents(view.monitor, state.incidents, found, state.status_changes, repaired, view.now, changes)
     named = _by_partition(finding for _, members in chains for finding in members)
     changes.remove(StoredFinding, stored.keys() - named.keys())
     rewritten = [ordinal for ordinal in named if named[ordinal] != stored.get(ordinal)]

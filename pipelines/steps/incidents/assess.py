@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from oddlot.detectors.explanations.conditions import select
 from oddlot.pipelines.config.monitor import Monitor
-from oddlot.pipelines.steps.incidents.evidence import sample_keys, with_peak
+from oddlot.pipelines.steps.incidents.evidence import lies_within, sample_keys, with_peak
 from oddlot.pipelines.steps.incidents.routine import PastScores, learn_routine
 from oddlot.pipelines.steps.incidents.row_findings import RowContext, row_findings
 from oddlot.pipelines.steps.spoiled import as_conditions
@@ -47,31 +47,41 @@ class AssessTask:
 def assess(store: Store, monitor: Monitor, task: AssessTask) -> tuple[list[StoredFinding], pa.Table]:
     """The findings, and the rows of the ledger's `finding_rows`."""
     partition, result = task.partition, task.result
-    blank = _blank(monitor, task.ordinal)
-    findings = list(_known_findings(blank, task))
+    findings = list(_known_findings(_blank(monitor, task.ordinal), task))
     if partition:
         findings = [replace(each, sample_keys=sample_keys(store, partition, each)) for each in findings]
-    if not (partition and result and result.anomalies_file and result.flagged and task.model_file):
-        return _numbered(findings), FINDING_ROWS.empty_table()
-    # In an order that the source's cannot change.
-    flagged = store.read(result.anomalies_file).sort_by([(col.TIME, "ascending"), (col.KEY, "ascending")])
-    owners = _owners(findings, flagged)
-    left = np.flatnonzero((owners == NO_OWNER) & (pc.list_value_length(flagged[col.ODD_COLUMNS]).to_numpy() > 0))
-    if task.has_ranges:
-        left = left[~_in_expected_shift(flagged[col.FEATURE].take(left), partition.rows)]
-    if len(left):
-        routine = learn_routine(task.past, monitor.tolerance)
+    owned, members = FINDING_ROWS.empty_table(), {}
+    if partition and result and result.anomalies_file and result.flagged and task.model_file:
+        # In an order that the source's cannot change.
+        flagged = store.read(result.anomalies_file).sort_by([(col.TIME, "ascending"), (col.KEY, "ascending")])
+        routine, blank = learn_routine(task.past, monitor.tolerance), _blank(monitor, task.ordinal)
         context = RowContext(store, monitor, partition, result, task.model_file, routine, blank)
-        for finding, rows in row_findings(context, flagged.take(left)):
-            same = (at for at, each in enumerate(findings) if each.kind != "rows" and _names_column(each, finding))
-            if (owner := next(same, None)) is None:
-                owner = len(findings)
-                findings.append(finding)
-            owners[left[rows]] = owner
-    findings = [with_peak(each, flagged.filter(owners == number)) for number, each in enumerate(findings)]
-    owned = owners != NO_OWNER
-    keys = flagged[col.KEY].filter(owned).cast(pa.string())
-    return _numbered(findings), pa.table([np.full(len(keys), task.ordinal), owners[owned], keys], schema=FINDING_ROWS)
+        findings, owners = _with_row_findings(context, findings, flagged, has_ranges=task.has_ranges)
+        members = {number: flagged.filter(owners == number) for number in range(len(findings))}
+        findings = [with_peak(finding, members[number]) for number, finding in enumerate(findings)]
+        keys = flagged[col.KEY].filter(owners != NO_OWNER).cast(pa.string())
+        owned = pa.table([np.full(len(keys), task.ordinal), owners[owners != NO_OWNER], keys], schema=FINDING_ROWS)
+    findings = [
+        replace(finding, within=lies_within(store, partition, finding, members.get(number), monitor.muted_places))
+        for number, finding in enumerate(findings)
+    ]
+    return _numbered(findings), owned
+
+
+def _with_row_findings(
+    context: RowContext, known: Sequence[StoredFinding], flagged: pa.Table, *, has_ranges: bool
+) -> tuple[list[StoredFinding], np.ndarray]:
+    """The known findings and those that the other flagged rows make; and for each flagged row, its finding."""
+    findings, owners = list(known), _owners(known, flagged)
+    left = np.flatnonzero((owners == NO_OWNER) & (pc.list_value_length(flagged[col.ODD_COLUMNS]).to_numpy() > 0))
+    if has_ranges:
+        left = left[~_in_expected_shift(flagged[col.FEATURE].take(left), context.partition.rows)]
+    for finding, rows in row_findings(context, flagged.take(left)) if len(left) else ():
+        owner = next((number for number, each in enumerate(known) if _names_column(each, finding)), len(findings))
+        if owner == len(findings):
+            findings.append(finding)
+        owners[left[rows]] = owner
+    return findings, owners
 
 
 def _blank(monitor: Monitor, ordinal: int) -> StoredFinding:

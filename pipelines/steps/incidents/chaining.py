@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Protocol
 
 from oddlot.warehouse.digest import digest
@@ -22,6 +23,22 @@ class Cause(Protocol):
     def column_names(self) -> Sequence[str]: ...
     @property
     def segment(self) -> str | None: ...
+
+
+class Occurrence(Cause, Protocol):
+    @property
+    def started_at(self) -> datetime: ...
+    @property
+    def ended_at(self) -> datetime: ...
+
+
+def is_same_incident(one: Occurrence, other: Occurrence) -> bool:
+    """A repair can move an incident's start, and so give it another id. Its time and its cause still tell it.
+
+    An empty kind stands for any cause.
+    """
+    overlaps = one.started_at <= other.ended_at and other.started_at <= one.ended_at
+    return overlaps and (not (one.kind and other.kind) or is_same_cause(one, other))
 
 
 def is_same_cause(one: Cause, other: Cause) -> bool:
@@ -118,4 +135,5 @@ def _incident(members: list[StoredFinding], *, is_late: bool) -> Incident:
         column_names=leading.column_names,
         severity=max((finding.severity for finding in members), key=SEVERITIES.index),
         ordinals=sorted({finding.ordinal for finding in members}),
+        within=[where for where in leading.within if all(where in finding.within for finding in members)],
     )
