@@ -102,6 +102,7 @@ class Monitor(Section):
     tolerance: float = Field(1.0, gt=0)
     expectations: tuple[Expectation, ...] = ()
     mute: Annotated[tuple[MuteRule, ...], OneOrMore] = ()
+    block_downstream: Literal["low", "medium", "high"] | None = None
     alert_on: dict[str, AlertRule] = Field(default_factory=dict)
     webhook: Webhook = Webhook()
 

@@ -27,9 +27,12 @@ def outcome_version(outcome: CheckOutcome) -> str:
 def unreported(view: MonitorView, name: str, scope: range | None) -> list[int]:
     """The watched partitions whose asset or check is stale, or differs from what Dagster was told.
 
-    One that Dagster has never been told of counts only if it is in scope and has ever had rows.
+    One that Dagster has never been told of counts only if it is in scope and has ever had rows, or for a check if it
+    lies in an incident.
     """
-    known = {ordinal for ordinal in view.state.partitions if scope is None or ordinal in scope}
+    incidents = view.state.incidents.values() if name in CHECKS else ()
+    held = {*view.state.partitions, *(ordinal for incident in incidents for ordinal in incident.ordinals)}
+    known = {ordinal for ordinal in held if scope is None or ordinal in scope}
     known.update(ordinal for ordinal in view.state.reported if mark_of(view, name, ordinal) != NEVER)
     watched = sorted(ordinal for ordinal in known if ordinal in view.plan.span)
     current: Mapping[int, str | None]

@@ -85,6 +85,7 @@ def _waiting_work(view: MonitorView, news: str) -> str:
         return ""
     labels = sorted((label.label_id, label.is_anomaly) for label in view.state.labels.values())
     # What a run would start from, and nothing that a failed run changes.
-    inputs = news, labels, view.plan.last_complete
+    triage = sorted((name, each.status) for name, each in view.state.status_changes.items() if each.by_user)
+    inputs = news, labels, triage, sorted(view.state.training_rules), view.plan.last_complete
     others = view.project.config.model_dump(mode="json", exclude={"monitors"})
     return digest(inputs, view.monitor.model_dump(mode="json"), others)

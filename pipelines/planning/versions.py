@@ -8,7 +8,7 @@ NO_DATA = "none"
 
 
 def version(view: MonitorView, asset: str, ordinal: int) -> str | None:
-    """Of an asset's partition, or of its `validation`. None where that is not up to date."""
+    """None where the asset's partition is not up to date."""
     plan, state = view.plan, view.state
     if ordinal not in plan.filled or ordinal not in plan.span:
         return NO_DATA
@@ -17,8 +17,6 @@ def version(view: MonitorView, asset: str, ordinal: int) -> str | None:
     validation = state.validations.get(ordinal)
     if validation is None or validation.inputs != plan.metrics.validation_inputs(ordinal):
         return None
-    if asset == "validation":
-        return validation.inputs
     model = plan.model_for(ordinal)
     if not isinstance(model, ModelPlan):
         return model.status

@@ -476,6 +476,7 @@ class Reported(Record):
     model: str = ""
     epsilon: str = ""
     scores: str = ""
+    incidents: str = ""
 
 
 @dataclass(frozen=True)

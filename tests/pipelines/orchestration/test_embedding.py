@@ -5,10 +5,9 @@ import pytest
 import yaml
 
 from oddlot.pipelines.orchestration import build_definitions
-from oddlot.pipelines.orchestration.checks import CHECKS, Check, CheckOutcome
 from oddlot.warehouse.errors import OddlotError
 from support.instance import days
-from support.projects import FIRST_DAY, key
+from support.projects import FIRST_DAY, day_rows, key, with_values
 
 SCORES = dg.AssetKey(["m", "scores"])
 DAILY = dg.DailyPartitionsDefinition(start_date=str(FIRST_DAY))
@@ -117,15 +116,20 @@ def test_the_users_own_check_on_the_scores_runs_after_a_range(site):
     assert [each.passed for each in result.get_asset_check_evaluations() if each.check_name == "has_rows"] == [True]
 
 
-@pytest.mark.parametrize(("day", "is_stopped"), [(6, True), (7, False)])
-def test_a_blocking_check_stops_the_users_next_asset_only_for_the_partition_that_fails(
-    site, monkeypatch, day, is_stopped
-):
-    def evaluate(view, ordinals):
-        return {o: CheckOutcome(view.monitor.calendar.key(o) != key(6), {}, is_error=True) for o in ordinals}
-
-    monkeypatch.setitem(CHECKS, "validation", Check("scores", "", evaluate, is_blocking=lambda monitor: True))
-    own = dg.Definitions([counter_of_scores(site.land_days(8), partitions_def=DAILY)])
+@pytest.mark.parametrize(
+    ("settings", "day", "is_stopped"),
+    [
+        ({"block_downstream": "medium"}, 6, True),
+        ({"block_downstream": "medium"}, 7, False),
+        ({"block_downstream": "high"}, 6, False),
+        ({"block_downstream": "medium", "mute": {"column": "x"}}, 6, False),
+        ({}, 6, False),
+    ],
+)
+def test_an_open_incident_stops_the_users_next_asset_where_the_monitor_says_so(site, settings, day, is_stopped):
+    site.configure(**settings)
+    site.land_days(8).land("006.parquet", with_values(day_rows(6), "x", [3, 4], 40))
+    own = dg.Definitions([counter_of_scores(site, partitions_def=DAILY)])
     definitions = dg.Definitions.merge(own, build_definitions(site.config, partitions_def=DAILY))
     result = execute(definitions, partition_key=key(day), raise_on_error=False)
     assert result.success != is_stopped

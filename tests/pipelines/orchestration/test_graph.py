@@ -37,12 +37,15 @@ def parent_keys(graph, child, partition_key, parent):
     return list(found.partitions_subset.get_partition_keys())
 
 
-def test_a_monitor_is_four_assets_a_check_a_job_a_schedule_and_a_sensor(site):
+def test_a_monitor_is_four_assets_two_checks_a_job_a_schedule_and_a_sensor(site):
     definitions = build_definitions(site.land_days(3).config)
     graph = definitions.resolve_asset_graph()
     edges = {node.key.to_user_string(): sorted(k.path[-1] for k in node.parent_keys) for node in graph.asset_nodes}
     assert edges == {"m/raw": [], "m/model": ["raw"], "m/epsilon": ["model", "raw"], "m/scores": ["epsilon", "raw"]}
-    assert graph.asset_check_keys == {dg.AssetCheckKey(dg.AssetKey(["m", "raw"]), "validation")}
+    assert graph.asset_check_keys == {
+        dg.AssetCheckKey(dg.AssetKey(["m", asset]), name)
+        for asset, name in (("raw", "validation"), ("scores", "incidents"))
+    }
     assert all(node.description for node in graph.asset_nodes)
     named = [*definitions.jobs, *definitions.schedules, *definitions.sensors]
     assert [each.name for each in named] == ["m_job", "m_schedule", "m_sensor"]

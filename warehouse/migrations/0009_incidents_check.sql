@@ -1,0 +1,2 @@
+ALTER TABLE reported ADD COLUMN incidents VARCHAR DEFAULT '';
+ALTER TABLE reported ALTER incidents SET NOT NULL;
