@@ -15,6 +15,7 @@ LEAST_HISTORY = 3
 # Tukey's far fence, in interquartile ranges above the upper quartile.
 FENCE = 3.0
 QUARTILES_PER_DEVIATION = 0.6745
+LARGEST_EXPONENT = 700
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,13 @@ class Routine:
     """`rate` is the usual share of odd rows, and `cluster` how many of them tend to come together.
 
     `peak_height` is the most by which a partition's highest score may routinely exceed its median score.
+    `busy_rate` is the share of odd rows that nine partitions in ten stay under.
     """
 
     rate: float = 0.0
     cluster: float = 1.0
     peak_height: float = 0.0
+    busy_rate: float = 0.0
 
 
 def learn_routine(past: Sequence[PastScores], tolerance: float) -> Routine:
@@ -48,7 +51,9 @@ def learn_routine(past: Sequence[PastScores], tolerance: float) -> Routine:
     low, high = _quartiles(deviations)
     cluster = ((high - low) / 2 / QUARTILES_PER_DEVIATION) ** 2
     low, high = _quartiles(np.log(np.clip(np.nan_to_num([each.peak_height for each in past]), 1e-9, 1e150)))
-    return Routine(rate, max(cluster * tolerance, 1.0), math.exp(min(high + FENCE * tolerance * (high - low), 700)))
+    peak_height = math.exp(min(high + FENCE * tolerance * (high - low), LARGEST_EXPONENT))
+    busy_rate = float(np.quantile(odd / rows, 0.9, method="lower"))
+    return Routine(rate, max(cluster * tolerance, 1.0), peak_height, busy_rate)
 
 
 def _quartiles(values: np.ndarray) -> tuple[float, float]:

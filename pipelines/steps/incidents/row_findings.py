@@ -27,6 +27,9 @@ from oddlot.warehouse.storage.store import Store
 FALSE_ALARM = 1e-3
 # The chance rate is itself an estimate.
 RATE_MARGIN = 2
+# Rows of which none is extreme matter only if there are this many, or this share of a small partition, and this many
+# times as many as a busy partition has. Without it, such rows opened an incident on 1.2% of three real tables' days.
+LEAST_MARGINAL_ROWS, MARGINAL_SHARE, BUSY_MARGIN = 10, 0.25, 3
 # A column is named if at least this share of the rows are odd in it.
 NAMED_SHARE = 0.25
 # The least shares of the partition's rows for each severity. An extreme row is at least `medium`.
@@ -74,9 +77,13 @@ def row_findings(context: RowContext, flagged: pa.Table) -> Iterator[tuple[Store
         chance,
         length // timedelta(microseconds=1),
     )
+    enough = max(
+        min(LEAST_MARGINAL_ROWS, partition.rows * MARGINAL_SHARE), BUSY_MARGIN * routine.busy_rate * partition.rows
+    )
     for episode in episodes:
-        rows = flagged.take(episode.rows)
-        yield _describe(context, rows, episode.evidence, is_extreme=bool(extreme[episode.rows].any())), episode.rows
+        is_extreme = bool(extreme[episode.rows].any())
+        if is_extreme or len(episode.rows) >= enough * monitor.tolerance:
+            yield _describe(context, flagged.take(episode.rows), episode.evidence, is_extreme=is_extreme), episode.rows
 
 
 def _oddities(context: RowContext, flagged: pa.Table) -> list[list[tuple[str, bool]]]:
