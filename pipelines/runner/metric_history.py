@@ -40,6 +40,10 @@ class MetricHistory:
             ranges |= expect(settings, plan.visible(self._measurements, group[0]), group)
         return ranges
 
+    def profile_task(self, ordinal: int) -> ProfileTask:
+        partition = self._view.state.partitions.get(ordinal)
+        return ProfileTask(ordinal, self._plan.profile_inputs(ordinal), partition, self._plan.former_numbers(ordinal))
+
     def profiles_for(self, ordinal: int) -> dict[int, Profile]:
         earliest = ordinal - self._plan.profile_reach
         return {o: each for o, each in self._plan.visible(self._profiles, ordinal).items() if earliest <= o <= ordinal}
@@ -67,7 +71,7 @@ class MetricHistory:
         stored = view.project.ledger.fetch(view.monitor.name, StoredProfile, absent - self._forced)
         current = [each for each in stored if each.inputs == plan.profile_inputs(each.ordinal)]
         stale = sorted(absent.difference(each.ordinal for each in current))
-        tasks = [ProfileTask(o, plan.profile_inputs(o), view.state.partitions.get(o)) for o in stale]
+        tasks = [self.profile_task(ordinal) for ordinal in stale]
         made = list(self._session.map("profile", partial(profile_partition, view.store, view.monitor), tasks))
         changes.put(*made)
         for each in [*current, *made]:

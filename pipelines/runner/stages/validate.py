@@ -79,16 +79,14 @@ def _judged(metrics: pa.Table) -> np.ndarray:
 def _task(
     view: MonitorView, history: MetricHistory, ordinal: int, ranges: pa.Table, failed: np.ndarray
 ) -> ValidateTask:
-    plan, partition = view.plan, view.state.partitions.get(ordinal)
-    schema_checks = []
+    plan, schema_checks = view.plan, []
     if ordinal in plan.filled:
         earlier = plan.learnable(plan.metrics.before(ordinal, plan.metrics.schema_reach))
         required = view.monitor.detector.required_columns
         schema_checks = check_schema(plan.filled[ordinal], [history.feature_kinds(o) for o in earlier], required)
     return ValidateTask(
-        ordinal=ordinal,
+        profiled=history.profile_task(ordinal),
         inputs=plan.metrics.validation_inputs(ordinal),
-        partition=partition,
         ranges=ranges,
         failed=np.flatnonzero(failed).tolist(),
         profiles=history.profiles_for(ordinal) if failed.any() else {},

@@ -10,9 +10,9 @@ import pyarrow as pa
 from oddlot.detectors.metrics import Finding, Profile, diagnose
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.steps.spoiled import Spoiled, dump_conditions
-from oddlot.pipelines.steps.validate.profile import metric_batches
+from oddlot.pipelines.steps.validate.profile import ProfileTask, metric_batches
 from oddlot.pipelines.steps.validate.row_suite import check_rows
-from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Check, Partition, Validation
+from oddlot.warehouse.storage.records import BLOCKED, PASSED, WARNED, Check, Validation
 from oddlot.warehouse.storage.store import Store
 
 SHOWN_FAILURES = 3
@@ -26,9 +26,8 @@ REPORTED = ("kind", "column_names", "segment", "severity", "reason", "row_count"
 class ValidateTask:
     """`failed` are positions in `ranges`. `profiles` are needed only if there are any."""
 
-    ordinal: int
+    profiled: ProfileTask
     inputs: str
-    partition: Partition | None
     ranges: pa.Table
     failed: Sequence[int]
     profiles: Mapping[int, Profile]
@@ -46,10 +45,10 @@ class Validated:
 
 
 def validate_partition(store: Store, monitor: Monitor, task: ValidateTask) -> Validated:
-    partition, checks = task.partition, list(task.schema_checks)
+    partition, checks = task.profiled.partition, list(task.schema_checks)
     if monitor.expectations and partition and partition.rows:
         checks += check_rows(store, monitor.expectations, monitor.calendar.zone, partition)
-    batches, period = partial(metric_batches, store, partition), monitor.period(task.ordinal)
+    batches, period = partial(metric_batches, store, task.profiled), monitor.period(task.profiled.ordinal)
     findings = diagnose(monitor.metric_settings, period, task.profiles, task.ranges, task.failed, batches)
     reasons = {position: finding.reason for finding in findings for position in finding.failed}
     failures, rows = [check for check in checks if not check.success], partition.rows if partition else 0
@@ -60,7 +59,7 @@ def validate_partition(store: Store, monitor: Monitor, task: ValidateTask) -> Va
     more = [f"and {len(details) - SHOWN_FAILURES} more"] if len(details) > SHOWN_FAILURES else []
     spoiled = _spoiled(findings, task.features, rows)
     validation = Validation(
-        ordinal=task.ordinal,
+        ordinal=task.profiled.ordinal,
         inputs=task.inputs,
         outcome=BLOCKED if blockers else WARNED if findings else PASSED,
         detail="; ".join(details[:SHOWN_FAILURES] + more),

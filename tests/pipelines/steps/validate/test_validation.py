@@ -103,3 +103,21 @@ def test_a_failed_expectation_is_an_incident(site):
     site.land_days(12).land("011.parquet", with_values(day_rows(11), "x", [1, 2], 30))
     site.build()
     assert site.rows("SELECT first_partition, kind, column_names FROM incidents") == [(key(11), "expectation", ["x"])]
+
+
+def test_one_odd_cell_is_no_change_of_type_and_a_source_that_retypes_is(site):
+    def counts(day):
+        return np.random.default_rng(day).integers(100, 900, 200)
+
+    for day in range(12):
+        texts = [str(count) for count in counts(day)]
+        if day == 9:
+            site.land("009.csv", day_rows(day, n=["0450", *texts[1:]]))
+        else:
+            site.land(
+                f"{day:03}.{'parquet' if day == 11 else 'csv'}", day_rows(day, n=texts if day == 11 else counts(day))
+            )
+    site.build()
+    assert site.rows("SELECT first_partition, kind FROM incidents WHERE list_contains(column_names, 'n')") == [
+        (key(11), "schema")
+    ]
