@@ -16,7 +16,7 @@ from oddlot.detectors.metrics.wording import percent, usually
 
 LEAST_ROWS = 10
 # Gaps between random times have a longer tail than shares do: about that of a share of this many times fewer rows.
-GAP_TAIL = 3
+GAP_TAIL = 2
 
 
 def _stretches(context: Context) -> dict[str, tuple[int, int]]:

@@ -17,7 +17,7 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     return Symptom(f"the mix of values in {failure.column} has changed: {moved}")
 
 
-DISTANCE = Metric("distance", "distribution", Scale.SHARE, _explain, rise=0.25, surprise=8, follows_mix=True)
+DISTANCE = Metric("distance", "distribution", Scale.SHARE, _explain, rise=0.25, surprise=6, follows_mix=True)
 METRICS = (DISTANCE,)
 
 

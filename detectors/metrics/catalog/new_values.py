@@ -62,7 +62,9 @@ def _worst_segment(context: Context, name: str, new: Flags) -> tuple[float, int,
     return worst
 
 
-NEW_VALUE_SHARE = Metric("new_value_share", "values", Scale.SHARE, _explain, rise=LEAST_SHARE_CHANGE, recurs=True)
+NEW_VALUE_SHARE = Metric(
+    "new_value_share", "values", Scale.SHARE, _explain, rise=LEAST_SHARE_CHANGE, margin=2, recurs=True
+)
 # The highest share in any one segment. It sees a small segment of new values in a column that always has some.
 WORST_SEGMENT = Metric(
     "segment_new_value_share", "values", Scale.SHARE, _explain_segment, rise=0.9, surprise=3, recurs=True
