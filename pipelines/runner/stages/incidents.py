@@ -10,7 +10,7 @@ from oddlot.pipelines.planning.assessments import assessment_inputs, past_scores
 from oddlot.pipelines.planning.view import MonitorView
 from oddlot.pipelines.runner.session import Session
 from oddlot.pipelines.steps.incidents.assess import AssessTask, assess
-from oddlot.pipelines.steps.incidents.chaining import chain
+from oddlot.pipelines.steps.incidents.chaining import chain, through_silence
 from oddlot.pipelines.steps.incidents.life_cycle import follow_incidents, with_status
 from oddlot.warehouse.storage.ledger import Changes
 from oddlot.warehouse.storage.records import ACTIVE, PASSED, Assessment, FindingRow, Incident, StoredFinding
@@ -44,7 +44,8 @@ def update_incidents(session: Session, redone: Collection[int]) -> list[Incident
         changes.put_table(FindingRow, rows)
     changed = _record_incidents(view, stored, findings, repaired, changes)
     session.commit(changes)
-    touched = changed.union(redone)
+    # A partition that has just become late has no findings of its own if the outage is long.
+    touched = changed.union(redone, (o for o in stale if o not in held and o not in view.plan.filled))
     active = (incident for incident in session.view.state.incidents.values() if incident.status in ACTIVE)
     return [incident for incident in active if not touched.isdisjoint(incident.ordinals)]
 
@@ -74,7 +75,8 @@ def _record_incidents(
 ) -> set[int]:
     """Returns the partitions whose findings differ from the stored ones, ids aside."""
     chains = chain(view.monitor.name, (each for own in findings.values() for each in own), view.plan.within(None))
-    state, found = view.state, [incident for incident, _ in chains]
+    state, plan = view.state, view.plan
+    found = [through_silence(each, plan.filled, plan.judged(None), view.monitor.calendar) for each, _ in chains]
     follow_incidents(view.monitor, state.incidents, found, state.status_changes, repaired, view.now, changes)
     named = _by_partition(finding for _, members in chains for finding in members)
     changes.remove(StoredFinding, stored.keys() - named.keys())

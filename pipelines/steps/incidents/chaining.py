@@ -1,11 +1,12 @@
 """One incident for each cause: findings of consecutive partitions that show the same thing are joined."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Protocol
 
+from oddlot.pipelines.config.calendar import Calendar
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.storage.records import SEVERITIES, Incident, StoredFinding
 
@@ -88,6 +89,25 @@ def chain(
         named = [replace(finding, incident_id=incident_id) for finding in members]
         incidents.append((_incident(named, is_late=members[-1].ordinal > newest), named))
     return incidents
+
+
+def through_silence(incident: Incident, filled: Container[int], judged: range, calendar: Calendar) -> Incident:
+    """An outage lasts until rows come again, though the metrics soon take its empty partitions for normal.
+
+    One empty partition and a closed day after it are no outage, unless nothing has come since.
+    """
+    stop = incident.ordinals[-1] + 1
+    while stop in judged and stop not in filled:
+        stop += 1
+    empty = [ordinal not in filled for ordinal in incident.ordinals]
+    if not empty[-1] or (sum(empty) < 2 and stop in judged):
+        return incident
+    return replace(
+        incident,
+        ordinals=[*incident.ordinals, *range(incident.ordinals[-1] + 1, stop)],
+        last_partition=calendar.key(stop - 1),
+        ended_at=calendar.start(stop) - timedelta(microseconds=1),
+    )
 
 
 def _pause(members: list[StoredFinding], finding: StoredFinding, places: dict[int, int]) -> int:

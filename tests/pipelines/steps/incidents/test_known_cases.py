@@ -137,6 +137,21 @@ def test_a_missing_day_and_a_feed_that_stopped_are_incidents(tmp_path):
     assert [each[:2] for each in incidents(site)] == [(key(39, first), "volume"), (key(44, first), "freshness")]
 
 
+def test_a_dead_feed_stays_one_incident_and_fails_every_run_until_rows_come(tmp_path, monkeypatch):
+    site = Site(tmp_path, **NO_SETTINGS).land_days(20)
+    for today in (22, 32, 33):
+        monkeypatch.setenv("ODDLOT_NOW", key(today))
+        (incident,) = site.build().incidents
+        assert (incident.kind, incident.first_partition, incident.last_partition) == (
+            "freshness",
+            key(20),
+            key(today - 1),
+        )
+    monkeypatch.setenv("ODDLOT_NOW", key(45))
+    site.land_days(range(33, 45)).build()
+    assert site.rows("SELECT incident_id, kind FROM incidents") == [(incident.incident_id, "volume")]
+
+
 def test_incidents_are_the_same_day_by_day_as_all_at_once(tmp_path):
     days = [day_rows(day, shop=np.array(["a", "b", "c", "d"] * 50)) for day in range(22)]
     days[12], days[15] = days[12].slice(0, 60), with_values(days[15], "x", slice(0, None, 4), np.nan)
