@@ -86,7 +86,7 @@ def test_config_examples_are_valid(page):
 
 
 def test_the_webhook_example_is_json():
-    assert [event["type"] for event in json.loads(*blocks("operating.md", "json"))["events"]] == [
+    assert [event["type"] for event in json.loads(*blocks("alerts.md", "json"))["events"]] == [
         "incident",
         "validation",
     ]

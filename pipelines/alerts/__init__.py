@@ -1,1 +1,1 @@
-"""Telling people of new incidents."""
+"""Telling people of new incidents, and that they are resolved."""

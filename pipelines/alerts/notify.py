@@ -1,112 +1,119 @@
-"""Announces incidents: once each, in one message a run, and never for old history.
-
-An incident is news if it lies in rows that came or changed since alerts were last settled, or in a partition that
-has since become complete. It is then owed until a run delivers it.
-"""
+"""Sends each destination what it is owed, and records each message as soon as it is taken."""
 
 import json
 import logging
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 
-from oddlot.pipelines.alerts.webhook import deliver
-from oddlot.pipelines.planning.assessments import assessed
+from oddlot.pipelines.alerts.delivery import deliver
+from oddlot.pipelines.alerts.destinations import WEBHOOK, Destination, destinations
+from oddlot.pipelines.alerts.messages import Alert, Message
+from oddlot.pipelines.alerts.news import first_recent, settle_partitions
+from oddlot.pipelines.alerts.notices import VALIDATION, Followed, follow, payload_of
 from oddlot.pipelines.planning.view import MonitorView
-from oddlot.pipelines.steps.incidents.chaining import is_same_incident
 from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.storage.ledger import Changes
-from oddlot.warehouse.storage.records import ACTIVE, PASSED, Announced, Incident, Notice
+from oddlot.warehouse.storage.records import ACTIVE, PASSED, RESOLVED, Notice
 
-# Of the history that a monitor starts with, only this many of the newest partitions are news.
-RECENT_PARTITIONS = 7
-VALIDATION = "validation"
-INCIDENT_FIELDS = (
-    *("incident_id", "kind", "severity", "reason", "column_names", "segment", "row_count", "peak_score", "evidence"),
-    *("partition_key", "started_at", "ended_at"),
-)
+Commit = Callable[[Changes], None]
 log = logging.getLogger(__name__)
 
 
-def notify(view: MonitorView, commit: Callable[[Changes], None]) -> None:
+def notify(view: MonitorView, commit: Commit) -> None:
     if not view.plan.within(None):
         return
-    known = {notice.notice_id: notice for notice in view.project.ledger.fetch(view.monitor.name, Notice)}
-    changes = Changes()
-    news = _settle_partitions(view, changes)
-    noticed = {notice.notice_id: notice for notice in _notices(view, news, known)}
-    commit(changes.put(*noticed.values()))
-    waiting = [notice for notice in (known | noticed).values() if notice.waiting]
-    if waiting and (url := os.environ.get(view.monitor.webhook.url_env)):
-        waiting.sort(key=lambda notice: (notice.kind == VALIDATION, notice.started_at))
-        try:
-            deliver(url, view.monitor, [json.loads(notice.payload) for notice in waiting])
-        except OddlotError as error:
-            log.warning("%s: %s The next run will try again.", view.monitor.name, error)
-        else:
-            commit(Changes().put(*(replace(notice, waiting=False) for notice in waiting)))
+    stored = {notice.notice_id: notice for notice in view.project.ledger.fetch(view.monitor.name, Notice)}
+    targets, changes = destinations(view.project.config, view.monitor), Changes()
+    known = stored.values() if view.state.fact("webhook_is_used") else _without_backlog(view, stored.values())
+    if any(to.name == WEBHOOK and to.url for to in targets):
+        changes.put(*view.state.changed_facts(webhook_is_used="true"))
+    followed = follow(known, view.state.incidents, settle_partitions(view, changes), targets)
+    notices = stored | {each.notice.notice_id: each.notice for each in followed}
+    commit(changes.put(*(notice for name, notice in notices.items() if stored.get(name) != notice)))
+    followed.sort(key=lambda each: each.notice.started_at)
+    for destination in targets:
+        if destination.url or destination.is_configured:
+            try:
+                _send_owed(view, destination, followed, notices, commit)
+            except OddlotError as error:
+                log.warning("%s: %s The next run will try again.", view.monitor.name, error)
 
 
-def _settle_partitions(view: MonitorView, changes: Changes) -> set[int]:
-    """Record the rows that each assessed partition now has. Returns the partitions in which they are news."""
-    calendar, plan = view.monitor.calendar, view.plan
-    before = {each.ordinal: each.fingerprint for each in view.project.ledger.fetch(view.monitor.name, Announced)}
-    now = {o: plan.filled[o].fingerprint if o in plan.filled else "" for o in assessed(plan)}
-    changed = {ordinal for ordinal in now if now[ordinal] != before.get(ordinal)}
-    changes.put(*(Announced(ordinal, now[ordinal]) for ordinal in changed))
-    # A time, and not an ordinal, so that it still holds when `partition` changes.
-    if settled_until := view.state.fact("alerts_settled_until"):
-        first = calendar.ordinal(datetime.fromisoformat(settled_until))
-    else:
-        first = plan.within(None)[-1] - RECENT_PARTITIONS + 1
-        first = min(first, max(before, default=first) + 1)
-    unsettled = max(first, plan.within(None)[0])
-    while unsettled in now:
-        unsettled += 1
-    changes.put(*view.state.changed_facts(alerts_settled_until=calendar.start(unsettled).isoformat()))
-    return {ordinal for ordinal in changed if ordinal in before or ordinal >= first}
+def _without_backlog(view: MonitorView, notices: Iterable[Notice]) -> Iterator[Notice]:
+    """Every monitor has a webhook, but until a run has had its URL, only recent news is kept for it."""
+    oldest = view.monitor.calendar.start(first_recent(view))
+    for notice in notices:
+        yield replace(notice, owed=_without(notice.owed, WEBHOOK)) if notice.ended_at < oldest else notice
 
 
-def _notices(view: MonitorView, news: set[int], known: dict[str, Notice]) -> Iterator[Notice]:
-    """A notice for each incident that has none, waiting if it is news; and the longer span of one that grew."""
-    earlier = [notice for notice in known.values() if notice.kind != VALIDATION]
-    for incident in view.state.incidents.values():
-        if incident.status not in ACTIVE and (notice := known.get(incident.incident_id)) and notice.waiting:
-            yield replace(notice, waiting=False)
-            continue
-        if notice := known.get(incident.incident_id):
-            if incident.ended_at > notice.ended_at:
-                yield replace(notice, ended_at=incident.ended_at)
-            continue
-        is_news = not news.isdisjoint(incident.ordinals) and not any(
-            is_same_incident(each, incident) for each in earlier
-        )
-        is_news = is_news and incident.status in ACTIVE
-        payload = {"type": "incident"} | {name: getattr(incident, name) for name in INCIDENT_FIELDS}
-        yield Notice(
-            notice_id=incident.incident_id,
-            kind=incident.kind,
-            segment=incident.segment or "",
-            started_at=incident.started_at,
-            ended_at=incident.ended_at,
-            payload=json.dumps(payload, default=datetime.isoformat),
-            waiting=is_news,
-            column_names=incident.column_names,
-        )
-        if is_news:
-            yield from (each for each in _failed_validations(view, incident) if each.notice_id not in known)
+def _send_owed(
+    view: MonitorView, to: Destination, followed: Sequence[Followed], notices: dict[str, Notice], commit: Commit
+) -> None:
+    """Keeps `notices` as they are in the ledger."""
+    alerts = [alert for each in followed if (alert := _alert(view, to, each))]
+    for batch in _batches(to, alerts):
+        validations = _failed_validations(view, to, batch, notices) if to.format == "json" else []
+        deliver(to, Message(view.monitor.name, batch, [json.loads(each.payload) for each in validations]))
+        taken = [*(_after(notices[alert.notice_id], alert, to.name) for alert in batch), *validations]
+        commit(Changes().put(*taken))
+        notices.update((notice.notice_id, notice) for notice in taken)
 
 
-def _failed_validations(view: MonitorView, incident: Incident) -> Iterator[Notice]:
-    for ordinal in incident.ordinals:
+def _alert(view: MonitorView, to: Destination, followed: Followed) -> Alert | None:
+    """What the destination has yet to hear. One that never took an incident since resolved hears only of its end."""
+    notice, incident = followed.notice, followed.incident
+    is_closed = followed.status == RESOLVED or (to.is_pager and followed.status not in ACTIVE)
+    is_resolved = is_closed and to.takes_resolved
+    if not (to.name in notice.owed or (is_resolved and to.name in notice.told)):
+        return None
+    # An end is told under the id that was announced.
+    fields = json.loads(payload_of(incident) if incident and not is_resolved else notice.payload)
+    if "incident_id" not in fields:  # a failed validation of the first release, in which no incident is found
+        return None
+    report_url, zone = view.project.config.report_url, view.monitor.calendar.zone
+    return Alert(view.monitor.name, notice.notice_id, fields, is_resolved, report_url, zone)
+
+
+def _batches(to: Destination, alerts: list[Alert]) -> list[list[Alert]]:
+    if to.is_pager:
+        return [[alert] for alert in alerts]
+    if to.format != "apprise":
+        return [alerts] if alerts else []
+    # Services show good news and bad in different ways.
+    opened, resolved = [each for each in alerts if not each.is_resolved], [each for each in alerts if each.is_resolved]
+    return [batch for batch in (opened, resolved) if batch]
+
+
+def _after(notice: Notice, alert: Alert, name: str) -> Notice:
+    told, told_resolved = _without(notice.told, name), _without(notice.told_resolved, name)
+    (told_resolved if alert.is_resolved else told).append(name)
+    owed, payload = _without(notice.owed, name), json.dumps(alert.fields)
+    return replace(notice, owed=owed, told=told, told_resolved=told_resolved, payload=payload)
+
+
+def _without(names: list[str], name: str) -> list[str]:
+    return [each for each in names if each != name]
+
+
+def _failed_validations(
+    view: MonitorView, to: Destination, alerts: Sequence[Alert], notices: Mapping[str, Notice]
+) -> list[Notice]:
+    """A notice, as it will be once it is told, for each of the alerts' partitions whose failure is new there."""
+    incidents = (view.state.incidents.get(alert.fields["incident_id"]) for alert in alerts if not alert.is_resolved)
+    failed = []
+    for ordinal in sorted({ordinal for incident in incidents if incident for ordinal in incident.ordinals}):
         validation = view.state.validations.get(ordinal)
-        if validation and validation.outcome != PASSED:
-            key, start = view.monitor.calendar.key(ordinal), view.monitor.calendar.start(ordinal)
-            payload = {
+        if not validation or validation.outcome == PASSED:
+            continue
+        key, start = view.monitor.calendar.key(ordinal), view.monitor.calendar.start(ordinal)
+        name = f"{VALIDATION} {validation.outcome} {key}"
+        told = notices[name].told if name in notices else []
+        if to.name not in told:
+            event = {
                 "type": VALIDATION,
                 "partition_key": key,
                 "outcome": validation.outcome,
                 "reason": validation.detail,
             }
-            yield Notice(f"{validation.outcome} {key}", VALIDATION, "", start, start, json.dumps(payload), True)
+            failed.append(Notice(name, VALIDATION, "", start, start, json.dumps(event), told=[*told, to.name]))
+    return failed

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from oddlot.pipelines.cli.commands.alerts import alerts
 from oddlot.pipelines.cli.commands.demo import demo
 from oddlot.pipelines.cli.commands.evaluate import evaluate
 from oddlot.pipelines.cli.commands.explain import explain
@@ -31,6 +32,7 @@ COMMANDS = (
     backfill,
     status,
     incidents,
+    alerts,
     report,
     explain,
     lineage,

@@ -3,8 +3,9 @@
 import difflib
 import re
 from collections.abc import Hashable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
 from pydantic import Field, ValidationError, field_validator
@@ -12,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from oddlot.detectors.errors import DetectorError, SettingError
 from oddlot.pipelines.config import sections
+from oddlot.pipelines.config.alerts import PageAddress, Route, Webhook
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.config.mute import MuteRule
 from oddlot.warehouse.errors import OddlotError
@@ -28,6 +30,8 @@ class Config(sections.Section):
     storage: str | None = None
     s3_endpoint: str | None = None
     scheduler: str | None = None
+    alerts: Annotated[tuple[Route, ...], sections.OneOrMore] = ()
+    report_url: PageAddress | None = None
     monitors: dict[str, Monitor] = Field(min_length=1)
 
     @field_validator("monitors", mode="before")
@@ -79,6 +83,7 @@ def parse_config(document: object, origin: str) -> Config:
     for monitor in config.monitors.values():
         _check_source(monitor, origin)
         _check_detector(monitor, origin)
+    _check_routes(config, origin)
     return config
 
 
@@ -103,6 +108,19 @@ def _check_detector(monitor: Monitor, origin: str) -> None:
         key = error.key if isinstance(error, SettingError) else "kind"
         key = key if key.split(".")[0] in Monitor.model_fields else f"detector.{key}"
         raise OddlotError(f"{origin}: monitors.{monitor.name}.{key}: {error}") from None
+
+
+def _check_routes(config: Config, origin: str) -> None:
+    """A misspelt monitor would get no alerts, and nobody would know."""
+    names, formats = list(config.monitors), {route.url_env: route.format for route in config.alerts}
+    for place, route in enumerate(config.alerts):
+        for pattern in route.monitors:
+            if not any(fnmatchcase(name, pattern) for name in names):
+                raise OddlotError(
+                    f"{origin}: alerts.{place}.monitors: {pattern!r} is no monitor.{suggest(pattern, names)}"
+                )
+        if route.format != formats[route.url_env]:
+            raise OddlotError(f"{origin}: alerts.{place}.format: another route gives {route.url_env} another format.")
 
 
 def _tellingness(error: ErrorDetails) -> tuple[bool, bool]:
@@ -134,8 +152,10 @@ def _settings_beside(path: list[str]) -> list[str]:
         "exclude": sections.Exclusion,
         "mute": MuteRule,
         "alert_on": sections.AlertRule,
-        "webhook": sections.Webhook,
+        "webhook": Webhook,
     }
+    if len(path) > 1 and path[0] == "alerts":
+        return list(Route.model_fields)
     section = Config if len(path) == 1 else Monitor if len(path) == 3 else by_key[path[2]]
     return [field.alias or name for name, field in section.model_fields.items() if name != "name"]
 

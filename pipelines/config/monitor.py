@@ -12,6 +12,7 @@ from oddlot.detectors.core.base import Detector
 from oddlot.detectors.kinds import build_detector
 from oddlot.detectors.metrics.settings import MetricSettings, Period
 from oddlot.detectors.thresholds.epsilon import Policy
+from oddlot.pipelines.config.alerts import Webhook
 from oddlot.pipelines.config.calendar import EPOCH, Calendar, Size
 from oddlot.pipelines.config.mute import MuteRule
 from oddlot.pipelines.config.sections import (
@@ -27,7 +28,6 @@ from oddlot.pipelines.config.sections import (
     Section,
     SourceChanges,
     Threshold,
-    Webhook,
 )
 from oddlot.warehouse.columns import TIME
 from oddlot.warehouse.digest import digest

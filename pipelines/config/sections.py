@@ -115,11 +115,6 @@ class AlertRule(Section):
         return {"up": change, "down": -change, "both": abs(change)}[self.direction] >= least
 
 
-class Webhook(Section):
-    url_env: str = Field(default="ODDLOT_WEBHOOK_URL", pattern=r"^[A-Za-z_]\w*$")
-    format: Literal["json", "slack"] = "json"
-
-
 class Expectation(Section):
     """A Great Expectations type and its arguments."""
 

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from oddlot.pipelines.alerts.webhook import deliver
+from oddlot.pipelines.alerts.delivery import deliver
+from oddlot.pipelines.alerts.destinations import Destination
+from oddlot.pipelines.alerts.messages import Message
 from oddlot.pipelines.config.project import open_project
 from oddlot.pipelines.runner.failures import describe_failure
 from oddlot.warehouse.errors import OddlotError
@@ -36,10 +38,11 @@ def test_no_message_or_traceback_shows_a_password(monkeypatch, capsys):
     assert "er2" not in capsys.readouterr().err
 
 
-def test_a_retried_webhook_is_in_no_log(site, caplog):
+def test_a_retried_webhook_is_in_no_log(monkeypatch, caplog):
     with socket.socket() as unheard, caplog.at_level(logging.DEBUG), pytest.raises(OddlotError):
         unheard.bind(("127.0.0.1", 0))
-        deliver(f"http://127.0.0.1:{unheard.getsockname()[1]}/hunter2", open_project(site.config).monitor("m"), [])
+        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{unheard.getsockname()[1]}/hunter2")
+        deliver(Destination("HOOK", "HOOK", "json", "low", False, True), Message("m"))
     assert "hunter2" not in caplog.text
 
 

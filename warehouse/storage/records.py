@@ -481,7 +481,11 @@ class Reported(Record):
 
 @dataclass(frozen=True)
 class Notice(Record):
-    """An event for the webhook. It is `waiting` until it is delivered; one that was never news never waits."""
+    """What has been said of an incident or a failed validation. The last three fields name destinations.
+
+    `payload` is JSON: what was last announced. `severity` is how far up the routes it has been offered, and is empty
+    while the incident is not active.
+    """
 
     table, key = "notices", "notice_id"
     notice_id: str
@@ -490,8 +494,11 @@ class Notice(Record):
     started_at: datetime
     ended_at: datetime
     payload: str
-    waiting: bool
     column_names: list[str] = field(default_factory=list)
+    severity: str = ""
+    owed: list[str] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)
+    told_resolved: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

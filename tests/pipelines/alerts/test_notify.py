@@ -3,8 +3,7 @@ from datetime import date, timedelta
 import pyarrow as pa
 import pytest
 
-from oddlot.pipelines.alerts.notify import notify
-from support.logs import remarks
+from support.alerts import land_incident, tick
 from support.projects import day_rows, key, with_values
 from support.webhooks import webhook
 
@@ -19,17 +18,6 @@ def hook(monkeypatch):
 def sent(hook):
     """For each message, the partition of each of its incidents."""
     return [[e["partition_key"] for e in message["events"] if e["type"] == "incident"] for message in hook.messages]
-
-
-def tick(site, *dates):
-    site.build(*dates)
-    with site.open() as session, remarks() as said:
-        notify(session.view, session.commit)
-    return said
-
-
-def land_incident(site, day, rows=slice(50, 55), value=30):
-    site.land(f"{day:03}.parquet", with_values(day_rows(day), "x", rows, value))
 
 
 def test_an_incident_is_sent_once_even_after_a_repair(site, hook):
