@@ -26,6 +26,7 @@ SEVERITIES = ("low", "medium", "high")
 # and one that is far out is at least medium.
 MEDIUM_SHARE, HIGH_SHARE = 0.02, 0.25
 BARELY, FAR = 1.3, 10
+EXAMPLES = 10
 
 
 def diagnose(
@@ -57,7 +58,7 @@ def diagnose(
     evidence = Evidence(context, period, sample, {line[:3]: (line[4], line[6]) for line in lines})
     causes = merged(table_causes(failures, evidence), column_causes(failures, evidence), evidence)
     _count_rows(causes, batches)
-    findings = [_finding(cause, context.profile) for cause in causes]
+    findings = [_finding(cause, context.profile, sample.ranks) for cause in causes]
     return sorted(findings, key=lambda each: -SEVERITIES.index(each.severity))
 
 
@@ -70,7 +71,7 @@ def _count_rows(causes: list[Cause], batches: Batches) -> None:
             cause.rows += int(select(cause.conditions, rows).sum())
 
 
-def _finding(cause: Cause, profile: Profile) -> Finding:
+def _finding(cause: Cause, profile: Profile, ranks: Ranks) -> Finding:
     return Finding(
         kind=cause.kind,
         column_names=tuple(cause.columns),
@@ -84,6 +85,7 @@ def _finding(cause: Cause, profile: Profile) -> Finding:
         row_count=round(cause.rows),
         conditions=cause.conditions,
         spoiled=cause.spoiled,
+        examples=() if cause.odd is None or cause.conditions else tuple(ranks[cause.odd][:EXAMPLES].tolist()),
     )
 
 

@@ -30,6 +30,8 @@ class Finding:
     # All hold for the affected rows. Empty where these cannot be singled out.
     conditions: tuple[Condition, ...]
     spoiled: Spoiled
+    # The ranks of a few affected rows, where some can be told though no condition selects them.
+    examples: tuple[int, ...] = ()
 
     def mask(self, table: pa.Table) -> Flags:
         return select(self.conditions, table)

@@ -27,7 +27,7 @@ class Sample:
         self.kinds: dict[str, str] = {}
         self.columns: dict[str, pa.Array] = {}
         self.times: Times = np.empty(0, np.int64)
-        self._ranks: Ranks = np.empty(0, np.uint64)
+        self.ranks: Ranks = np.empty(0, np.uint64)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -41,11 +41,11 @@ class Sample:
         taken = {name: _take(column, positions) for name, column in columns.items()}
         times, ranks = times[chosen], ranks[chosen]
         if len(self):
-            times, ranks = np.concatenate([self.times, times]), np.concatenate([self._ranks, ranks])
+            times, ranks = np.concatenate([self.times, times]), np.concatenate([self.ranks, ranks])
             chosen = lowest(ranks, size)
             times, ranks = times[chosen], ranks[chosen]
             taken = {name: pa.concat_arrays([self.columns[name], new]).take(chosen) for name, new in taken.items()}
-        self.columns, self.times, self._ranks = taken, times, ranks
+        self.columns, self.times, self.ranks = taken, times, ranks
 
     @cached_property
     def numbers(self) -> dict[str, Floats]:

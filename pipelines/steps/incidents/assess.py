@@ -47,14 +47,13 @@ class AssessTask:
 def assess(store: Store, monitor: Monitor, task: AssessTask) -> tuple[list[StoredFinding], pa.Table]:
     """The findings, and the rows of the ledger's `finding_rows`."""
     partition, result = task.partition, task.result
-    findings = list(_known_findings(_blank(monitor, task.ordinal), task))
-    if partition:
-        findings = [replace(each, sample_keys=sample_keys(store, partition, each)) for each in findings]
+    blank = _blank(monitor, task.ordinal)
+    findings = list(_known_findings(store, blank, task))
     owned, members = FINDING_ROWS.empty_table(), {}
     if partition and result and result.anomalies_file and result.flagged and task.model_file:
         # In an order that the source's cannot change.
         flagged = store.read(result.anomalies_file).sort_by([(col.TIME, "ascending"), (col.KEY, "ascending")])
-        routine, blank = learn_routine(task.past, monitor.tolerance), _blank(monitor, task.ordinal)
+        routine = learn_routine(task.past, monitor.tolerance)
         context = RowContext(store, monitor, partition, result, task.model_file, routine, blank)
         findings, owners = _with_row_findings(context, findings, flagged, has_ranges=task.has_ranges)
         members = {number: flagged.filter(owners == number) for number in range(len(findings))}
@@ -91,11 +90,14 @@ def _blank(monitor: Monitor, ordinal: int) -> StoredFinding:
     return StoredFinding(ordinal, calendar.key(ordinal), 0, "", [], None, "low", "", 0, start, end)
 
 
-def _known_findings(blank: StoredFinding, task: AssessTask) -> Iterator[StoredFinding]:
+def _known_findings(store: Store, blank: StoredFinding, task: AssessTask) -> Iterator[StoredFinding]:
     """Those of the validation; and that the partition could not be scored, unless one of them already says why."""
     problem, column = (task.result.problem, task.result.blocking_column) if task.result else (None, None)
     for fields in json.loads(task.validation.findings):
+        examples = fields.pop("examples")
         finding = replace(blank, **fields)
+        if task.partition:
+            finding = replace(finding, sample_keys=sample_keys(store, task.partition, finding, examples))
         if problem and finding.kind == "schema" and column in finding.column_names:
             finding, problem = replace(finding, severity="high"), None
         yield finding

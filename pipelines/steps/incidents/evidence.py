@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddlot.detectors.explanations.conditions import select
 from oddlot.pipelines.steps.spoiled import as_conditions
@@ -16,14 +17,19 @@ from oddlot.warehouse.storage.store import Store
 SAMPLE_ROWS = 10
 # A finding lies within a `where` if this share of its rows do, judged on a sample of this many.
 WITHIN_SHARE, TESTED_ROWS = 0.95, 200
-# With no condition, these kinds still affect the rows that are there, so that any of those is a fair sample.
+# A finding of these kinds that has no condition and counts most rows is in all of them, and any are a fair sample.
 IN_ANY_ROW = ("values", "format", "distribution", "relation")
 
 
-def sample_keys(store: Store, partition: Partition, finding: StoredFinding) -> list[str]:
-    if not (json.loads(finding.conditions) or finding.kind in IN_ANY_ROW):
-        return []
-    return _keys(_affected(store, partition, finding, SAMPLE_ROWS, [col.KEY]))
+def sample_keys(store: Store, partition: Partition, finding: StoredFinding, examples: Sequence[int]) -> list[str]:
+    """`examples` are the hashes of rows that the diagnosis singled out."""
+    if examples:
+        is_example = pc.field(col.HASH).isin(pa.array(examples, pa.uint64()))
+        tables = store.batches(partition.file or "", [col.HASH, col.KEY])
+        return _keys(pa.concat_tables(table.filter(is_example) for table in tables).sort_by(col.HASH))
+    if json.loads(finding.conditions) or (finding.kind in IN_ANY_ROW and 2 * finding.row_count > partition.rows):
+        return _keys(_affected(store, partition, finding, SAMPLE_ROWS, [col.KEY]))
+    return []
 
 
 def lies_within(

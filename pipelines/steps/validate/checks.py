@@ -18,8 +18,8 @@ from oddlot.warehouse.storage.store import Store
 SHOWN_FAILURES = 3
 # With more of its rows spoiled than this, the rest of a partition is no fair sample either.
 MOST_SPOILED_SHARE = 0.5
-# The fields that a finding hands on to its incident as they are.
-REPORTED = ("kind", "column_names", "segment", "severity", "reason", "row_count", "metric")
+# The fields that a finding hands on to its assessment as they are.
+REPORTED = ("kind", "column_names", "segment", "severity", "reason", "row_count", "metric", "examples")
 
 
 @dataclass(frozen=True)

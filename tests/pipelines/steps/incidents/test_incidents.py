@@ -55,3 +55,23 @@ def test_direction_and_minimum_change_silence_trivial_rows(site, rule, kept):
     incidents(site, ([1, 2, 3, 4], [50, 90, 110, 150]), x=100 + np.random.default_rng(0).normal(size=COUNT))
     assert site.column("SELECT x FROM anomalies WHERE id BETWEEN 6000001 AND 6000004 ORDER BY x") == kept
     assert "silenced" in site.value("SELECT note FROM scores WHERE row_key = '6000002' AND NOT is_anomaly")
+
+
+def test_rows_that_no_condition_selects_are_still_the_ones_sampled(site):
+    def references(day, cut):
+        numbers = np.random.default_rng(day).integers(10**11, 10**12, 200)
+        return [f"R{number}"[: 6 if cut and row % 5 == 0 else None] for row, number in enumerate(numbers)]
+
+    for day in range(16):
+        site.land(f"{day:03}.parquet", day_rows(day, ref=references(day, cut=day == 15)))
+    site.build()
+    (keys,) = site.column("SELECT sample_keys FROM findings WHERE kind = 'format'")
+    assert [int(each) % 5 for each in keys] == [0] * 10
+
+
+def test_rows_that_are_odd_in_other_ways_do_not_join_an_incident_for_being_near_it(site):
+    rows = with_values(with_values(day_rows(6, count=COUNT), "x", slice(100, 160, 2), 9), "y", [111], 4.6)
+    site.land_days(6, count=COUNT).land("006.parquet", with_values(rows, "x", [121], -4.6))
+    site.build()
+    members = dict(site.rows("SELECT id % 1000000, incident_id NOT NULL FROM anomalies WHERE id % 1000000 < 160"))
+    assert (members[110], members[111], members[121]) == (True, False, False)
