@@ -1,13 +1,13 @@
 """Does one thing to each monitor in turn, and prints the rows that it gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
 from oddlot.pipelines.cli.options import Format
-from oddlot.pipelines.cli.output import print_table, say, show_log
+from oddlot.pipelines.cli.output import print_fitted, say, show_log
 from oddlot.pipelines.cli.progress import show_progress
 from oddlot.pipelines.runner.failures import describe_failure
 from oddlot.pipelines.steps.validate.judge import preloaded_judge
@@ -17,12 +17,20 @@ if TYPE_CHECKING:
 
 FAILED = 1
 Rows = list[dict[str, object]]
+# Prints the rows for a person, given the errors of each monitor that had some.
+Show = Callable[[Rows, Mapping[str, list[str]]], None]
 
 
 @preloaded_judge()
 @show_log()
 def for_each_monitor(
-    config: Path, name: str | None, format: Format, act: Callable[["Session"], Rows], *, dry_run: bool
+    config: Path,
+    name: str | None,
+    format: Format,
+    act: Callable[["Session"], Rows],
+    *,
+    dry_run: bool,
+    show: Show | None = None,
 ) -> Rows:
     """One monitor's failure is reported, and the others still run."""
     import pyarrow as pa
@@ -31,7 +39,7 @@ def for_each_monitor(
     from oddlot.pipelines.runner.dry_run import open_dry_run
     from oddlot.pipelines.runner.session import open_session
 
-    project, rows, errors = open_project(config), [], []
+    project, rows, errors = open_project(config), [], {}
     opened = open_dry_run if dry_run else open_session
     for monitor in project.monitors(name):
         try:
@@ -44,9 +52,12 @@ def for_each_monitor(
             failures = [describe_failure(error)]
         for line in failures:
             say(f"{monitor.name}: {line}")
-        errors += failures
-    if rows or format != Format.TABLE:
-        print_table(pa.Table.from_pylist(rows), format)
+        if failures:
+            errors[monitor.name] = failures
+    if show and format == Format.TABLE:
+        show(rows, errors)
+    elif rows or format != Format.TABLE:
+        print_fitted(pa.Table.from_pylist(rows), format)
     if errors:
         raise typer.Exit(FAILED)
     return rows

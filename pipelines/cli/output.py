@@ -5,7 +5,9 @@ import json
 import logging
 import math
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, time
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-PIPED_WIDTH = 10_000
+# When piped, rows of data stay on one line each, for grep. What is meant to be read keeps to a CI log's width.
+PIPED_WIDTH, READING_WIDTH = 10_000, 120
 NARROWEST_COLUMN = 12
 
 
@@ -51,9 +54,35 @@ def print_table(table: "pa.Table", format: Format) -> None:
 
 
 def print_rows(rows: "pa.RecordBatchReader", format: Format) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # data is UTF-8 in any locale
-        sys.stdout.reconfigure(encoding=None if format is Format.TABLE else "utf-8", errors="backslashreplace")
-    {Format.TABLE: _print_grid, Format.CSV: _print_csv, Format.JSON: _print_json}[format](rows)
+    _set_encoding(None if format is Format.TABLE else "utf-8")  # data is UTF-8 in any locale
+    if format is Format.TABLE:
+        _print_grid(rows.read_all(), _width(PIPED_WIDTH))
+    else:
+        {Format.CSV: _print_csv, Format.JSON: _print_json}[format](rows)
+
+
+def print_fitted(table: "pa.Table", format: Format = Format.TABLE) -> None:
+    """As `print_table`, but long cells wrap even when piped."""
+    if format is Format.TABLE:
+        _set_encoding(None)
+        _print_grid(table, _width(READING_WIDTH))
+    else:
+        print_table(table, format)
+
+
+def print_text(text: str, bullet: str = "") -> None:
+    _set_encoding(None)
+    wrapper = textwrap.TextWrapper(_width(READING_WIDTH), bullet, " " * len(bullet), break_on_hyphens=False)
+    print("\n".join(map(wrapper.fill, printable(text).split("\n"))), flush=True)
+
+
+def _width(piped: int) -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else piped
+
+
+def _set_encoding(encoding: str | None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _print_csv(rows: "pa.RecordBatchReader") -> None:
@@ -89,7 +118,7 @@ def _json_value(value: object) -> object:
     return str(value)
 
 
-def _print_grid(rows: "pa.RecordBatchReader") -> None:
+def _print_grid(table: "pa.Table", width: int) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -97,8 +126,7 @@ def _print_grid(rows: "pa.RecordBatchReader") -> None:
 
     from oddlot.warehouse.publishing.spreadsheet import is_number
 
-    table = rows.read_all()
-    console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH, highlight=False)
+    console = Console(width=width, highlight=False)
     names = [printable(name) for name in table.column_names]
     columns = [_shown(column.combine_chunks()) for column in table.columns]
     least = [min(NARROWEST_COLUMN, max(map(len, [name, *cells]))) for name, cells in zip(names, columns, strict=True)]
@@ -111,7 +139,9 @@ def _print_grid(rows: "pa.RecordBatchReader") -> None:
         grid.add_column(Text(name), justify="right" if is_number(field.type) else "left", overflow="fold")
     for row in zip(*columns, strict=True):
         grid.add_row(*map(Text, row))
-    console.print(grid)
+    with console.capture() as captured:
+        console.print(grid)
+    print("\n".join(line.rstrip(" ") for line in captured.get().split("\n")), end="", flush=True)
 
 
 def _shown(values: "pa.Array") -> list[str]:

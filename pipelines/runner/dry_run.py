@@ -13,7 +13,6 @@ from oddlot.pipelines.runner.run import Stage, compute
 from oddlot.pipelines.runner.session import Session, open_session
 from oddlot.pipelines.runner.stages.finish import record_statuses
 from oddlot.pipelines.runner.stages.repair import ingest_and_repair
-from oddlot.pipelines.runner.summary import log_conditions
 from oddlot.pipelines.runner.workers import Progress, no_progress
 from oddlot.warehouse.errors import OddlotError
 
@@ -28,7 +27,6 @@ def settle_statuses(session: Session, scope: range | None = None) -> RunResult:
     """Go as far as it takes to know what is stale. That depends on which partitions pass, so it validates."""
     result = compute(session, scope, ingest_and_repair(session), last=Stage.VALIDATE)
     record_statuses(session)
-    log_conditions(session.view)
     return result
 
 

@@ -27,7 +27,7 @@ def log_ingest(view: MonitorView, ingested: IngestResult) -> None:
 
 def log_conditions(view: MonitorView) -> None:
     """What holds of the monitor whatever the last run did."""
-    for remark in _conditions(view):
+    for remark in conditions(view):
         log.warning("%s: %s", view.monitor.name, remark)
 
 
@@ -75,7 +75,7 @@ def _left_out(view: MonitorView, ordinal: int) -> Iterator[str]:
         yield "Left out of the features: " + "; ".join(f"{name} ({why})" for name, why in columns.items()) + "."
 
 
-def _conditions(view: MonitorView) -> Iterator[str]:
+def conditions(view: MonitorView) -> Iterator[str]:
     monitor, state, plan = view.monitor, view.state, view.plan
     counts = Counter(status.status for status in state.statuses.values())
     if chronic := chronic_cause(view):

@@ -7,7 +7,7 @@ import typer
 
 from oddlot.pipelines.cli.monitors import FAILED
 from oddlot.pipelines.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, MonitorOption
-from oddlot.pipelines.cli.output import print_table
+from oddlot.pipelines.cli.output import print_fitted
 from oddlot.warehouse.errors import OddlotError
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def alerts(
                 destination, names[0]
             )
         rows.append(row)
-    print_table(pa.Table.from_pylist(rows), format)
+    print_fitted(pa.Table.from_pylist(rows), format)
     if set(outcomes.values()) - {SENT}:
         raise typer.Exit(FAILED)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from oddlot.pipelines.cli.options import Format, FormatOption
-from oddlot.pipelines.cli.output import print_table, say
+from oddlot.pipelines.cli.output import print_fitted, say
 from oddlot.pipelines.cli.progress import show_progress
 from oddlot.pipelines.steps.validate.judge import preloaded_judge
 
@@ -34,6 +34,6 @@ def demo(
         open_session(project, project.monitor("payments"), progress) as session,
     ):
         bring_up_to_date(session)
-    print_table(pa.Table.from_pylist([vars(outcome) for outcome in outcomes(session.view, today)]), format)
+    print_fitted(pa.Table.from_pylist([vars(outcome) for outcome in outcomes(session.view, today)]), format)
     say(f"\nOpen the report: {project.report_path}")
-    say(f"Then, in {folder}: oddlot status, oddlot sql 'FROM incidents', oddlot evaluate, oddlot ui")
+    say(f"Then, in {folder}: oddlot status, oddlot incidents, oddlot evaluate, oddlot ui")

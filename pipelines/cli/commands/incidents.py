@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from oddlot.pipelines.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, MonitorOption
-from oddlot.pipelines.cli.output import print_table, say
+from oddlot.pipelines.cli.output import print_fitted, say
 from oddlot.warehouse.errors import OddlotError
 
 Action = StrEnum("Action", ["ack", "resolve", "dismiss", "reopen", "accept", "exclude"])
@@ -46,9 +46,9 @@ def _list(config: Path, monitor: str | None, statuses: list[Status] | None, form
     with project.connect() as connection:
         found = list_incidents(connection, [each.name for each in project.monitors(monitor)], statuses or ACTIVE)
     if format != Format.TABLE:
-        print_table(found, format)
+        print_fitted(found, format)
     elif len(found):
-        print_table(found.select(FOR_READING), format)
+        print_fitted(found.select(FOR_READING), format)
     else:
         say("No incident has that status." if statuses else "No incident is open; --all lists the others.")
 

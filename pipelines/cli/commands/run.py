@@ -1,13 +1,14 @@
 """`oddlot run` and `oddlot backfill`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from oddlot.pipelines.cli.monitors import Rows, for_each_monitor
 from oddlot.pipelines.cli.options import DEFAULT_CONFIG, ConfigOption, Format, FormatOption, MonitorOption
-from oddlot.pipelines.cli.output import say
+from oddlot.pipelines.cli.output import print_fitted, print_text, say
 
 if TYPE_CHECKING:
     from oddlot.pipelines.runner.session import Session
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 ANOMALY = 3
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
 Dates = tuple[str, str] | None
+READ = ("files", "rows", "added", "changed", "replaced", "rejected", "copies")
 
 
 def run(
@@ -27,9 +29,7 @@ def run(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Bring every complete partition up to date: new, changed or stale."""
-    rows = for_each_monitor(
-        config, monitor, format, _preview(None) if dry_run else _run(None, force=False), dry_run=dry_run
-    )
+    rows = _run_monitors(config, monitor, format, None, force=False, dry_run=dry_run)
     if fail_on_anomaly and any(row.get("incidents") for row in rows):
         raise typer.Exit(ANOMALY)
 
@@ -44,10 +44,31 @@ def backfill(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Bring a range of partitions up to date, with the history that it needs."""
-    dates = (first, last)
-    for_each_monitor(
-        config, monitor, format, _preview(dates, force) if dry_run else _run(dates, force), dry_run=dry_run
-    )
+    _run_monitors(config, monitor, format, (first, last), force=force, dry_run=dry_run)
+
+
+def _run_monitors(config: Path, name: str | None, format: Format, dates: Dates, *, force: bool, dry_run: bool) -> Rows:
+    if dry_run:
+        return for_each_monitor(config, name, format, _preview(dates, force), dry_run=True)
+    active: dict[str, int] = {}
+
+    def show(rows: Rows, _: Mapping[str, list[str]]) -> None:
+        if rows:
+            _print_counts(rows, active)
+
+    return for_each_monitor(config, name, format, _run(dates, force, active), dry_run=False, show=show)
+
+
+def _print_counts(rows: Rows, active: Mapping[str, int]) -> None:
+    import pyarrow as pa
+
+    table = pa.Table.from_pylist(rows)
+    print_text("Read from the source in this run:")
+    print_fitted(table.select(["monitor", *READ]))
+    print_text("\nIn the partitions that this run redid, and in no others:")
+    print_fitted(table.drop_columns(list(READ)))
+    counts = ", ".join(f"{count:,} in {name}" for name, count in active.items() if count)
+    print_text(f"\nActive incidents in all partitions: {f'{counts}. See `oddlot status`' if counts else 'none'}.")
 
 
 def _scope(session: "Session", dates: Dates) -> range | None:
@@ -56,11 +77,15 @@ def _scope(session: "Session", dates: Dates) -> range | None:
     return dates and partitions_between(session.view.monitor.calendar, *dates)
 
 
-def _run(dates: Dates, force: bool) -> Callable[["Session"], Rows]:
+def _run(dates: Dates, force: bool, active: dict[str, int]) -> Callable[["Session"], Rows]:
+    """It notes in `active` how many active incidents each monitor is left with."""
+
     def act(session: "Session") -> Rows:
+        from oddlot.pipelines.inspection.attention import active_incidents
         from oddlot.pipelines.orchestration.command_line import bring_up_to_date
 
         result = bring_up_to_date(session, _scope(session, dates), force=force)
+        active[session.view.monitor.name] = len(active_incidents(session.view))
         ingested, scored = result.ingested, result.scores.scored
         counts = {
             "files": ingested.files,
@@ -86,9 +111,11 @@ def _preview(dates: Dates, force: bool = False) -> Callable[["Session"], Rows]:
     def act(session: "Session") -> Rows:
         from oddlot.pipelines.inspection.preview import planned_steps
         from oddlot.pipelines.runner.dry_run import settle_statuses
+        from oddlot.pipelines.runner.summary import log_conditions
 
         scope = _scope(session, dates)
         result = settle_statuses(session, scope)
+        log_conditions(session.view)
         steps = planned_steps(session.view, scope, result.ingested.changed, set(result.validated), force=force)
         if not steps:
             say(f"{session.view.monitor.name}: Nothing to do.")
