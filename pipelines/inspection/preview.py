@@ -65,7 +65,7 @@ def _folded_details(view: MonitorView, run: Sequence[Status]) -> Iterator[str]:
         yield "other reasons too (see --all)"
     for name, count in Counter(each.status for each in run if each.status != run[0].status).items():
         yield f"{count:,} {name}"
-    validations = (view.state.validations.get(each.ordinal) for each in run)
+    validations = (view.state.validations.get(each.ordinal) for each in run if each.ordinal in view.plan.filled)
     if warned := sum(validation.outcome == WARNED for validation in validations if validation):
         yield f"{warned:,} failed validation"
 

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import dagster as dg
+import duckdb
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -64,6 +65,19 @@ def test_a_fault_on_a_new_day_is_sent_and_nothing_else(runs, monitor):
     (events,) = [message["events"] for message in runs.second_messages if message["monitor"] == monitor]
     assert "incident" in {event["type"] for event in events}
     assert {event["partition_key"] for event in events} == {runs.project.facts["next_day"]}
+
+
+def test_a_message_that_the_first_release_could_not_deliver_is_still_owed(unpack):
+    project = unpack()
+    with duckdb.connect(project.home / "ledger.duckdb") as ledger:
+        owed = ledger.execute(
+            "UPDATE notices SET waiting = true WHERE monitor = 'orders' AND kind = 'incident' "
+            "RETURNING payload ->> 'partition_key'"
+        ).fetchall()
+    (message,) = project.run()
+    assert message["monitor"] == "orders"
+    assert sorted((e["partition_key"],) for e in message["events"] if e["type"] == "incident") == sorted(owed)
+    assert project.run() == []
 
 
 def test_dagster_keeps_its_history_and_adds_to_it(runs):

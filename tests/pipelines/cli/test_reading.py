@@ -22,6 +22,14 @@ def shown(site, command, *arguments):
     return text
 
 
+def two_incidents(site, days, second):
+    """The ids of a high one on day 12, and of a lesser one on the day `second`."""
+    site.land_days(days).land("012.parquet", with_values(day_rows(12), "y", slice(150), float("nan")))
+    land_incident(site, second)
+    site.build()
+    return site.column("SELECT incident_id FROM incidents ORDER BY started_at")
+
+
 def stretches(text):
     return re.findall(r"^(\S+)  (\S+) +(\d+)  (\w+) +\d+ +\d+ *(.*)$", text, re.MULTILINE)
 
@@ -35,11 +43,7 @@ def test_long_text_wraps_at_120_columns_when_piped_and_loses_nothing(capsys):
 
 
 def test_status_leads_with_the_worst_incident_and_folds_days_that_csv_keeps_apart(site):
-    site.land_days(20)
-    site.land("012.parquet", with_values(day_rows(12), "y", slice(150), float("nan")))
-    land_incident(site, 16)
-    site.build()
-    worst, other = site.column("SELECT incident_id FROM incidents ORDER BY started_at")
+    worst, other = two_incidents(site, days=20, second=16)
     text = shown(site, status)
     assert text.startswith("m: 2 active incidents (1 high, 1 ")
     assert text.index(worst) < text.index(other) < text.index("warming_up")
@@ -58,11 +62,7 @@ def test_status_leads_with_the_worst_incident_and_folds_days_that_csv_keeps_apar
 
 def test_a_recent_incident_is_not_crowded_out_by_worse_old_ones(site, monkeypatch):
     monkeypatch.setattr("oddlot.pipelines.cli.status_text.SHOWN_ALONE", 1)
-    site.land_days(22)
-    site.land("012.parquet", with_values(day_rows(12), "y", slice(150), float("nan")))
-    land_incident(site, 21)
-    site.build()
-    old, recent = site.column("SELECT incident_id FROM incidents ORDER BY started_at")
+    old, recent = two_incidents(site, days=22, second=21)
     text = shown(site, status)
     assert (old in text, recent in text, "1 more: oddlot incidents -m m" in text) == (False, True, True)
 
@@ -81,7 +81,7 @@ def test_status_names_what_is_held_up_before_any_table(site):
     site.build()
     site.land("008.parquet", day_rows(8, seed=1, first=first))
     (site.folder / "landing" / "torn.parquet").write_text("not Parquet")
-    site.config.write_text(site.config.read_text().replace("monitors:\n", "monitors:\n  lost: {source: no, time: t}\n"))
+    site.config.write_text(site.config.read_text().replace("monitors:\n", "monitors:\n  lost: {source: x, time: t}\n"))
     done = site.command("status")
     lead = done.stdout.partition("─")[0]
     assert done.returncode == 1
