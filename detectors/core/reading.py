@@ -66,3 +66,11 @@ def _cast(values: pa.ChunkedArray, target: pa.DataType, name: str) -> pa.Chunked
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         wanted = "numbers" if target == _FLOAT else "categories"
         raise DetectorError(f"Column {name!r} holds {values.type}, which cannot be read as {wanted}.") from error
+
+
+def wall_clock(moments: pa.Array | pa.ChunkedArray, timezone: str) -> pa.Array:
+    """Zoned times as a clock in `timezone` shows them. Unlike Arrow, pandas needs no zone files on the system."""
+    import pandas as pd
+
+    utc = pd.DatetimeIndex(np.asarray(moments.cast(pa.timestamp(moments.type.unit))), tz="UTC")
+    return pa.array(utc.tz_convert(timezone).tz_localize(None))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.core.arrays import Positions
-from oddlot.detectors.core.reading import column, texts
+from oddlot.detectors.core.reading import column, texts, wall_clock
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.errors import DetectorError, SettingError, suggestion
 
@@ -82,7 +82,9 @@ class Grouping(Stored, tag="grouping"):
     def _local(self, table: pa.Table) -> pa.ChunkedArray:
         times = column(table, self.time or "")
         if pa.types.is_timestamp(times.type):
-            return times.cast(pa.timestamp(times.type.unit, self.timezone)) if times.type.tz else times
+            if times.type.tz and self.timezone != "UTC":
+                return pa.chunked_array([wall_clock(times, self.timezone)])
+            return times.cast(pa.timestamp(times.type.unit))
         if pa.types.is_date(times.type) or pa.types.is_null(times.type):
             return times.cast(pa.timestamp("s"))
         raise DetectorError(f"Column {self.time!r} holds {times.type}, not timestamps.")

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from oddlot.detectors.core.reading import wall_clock
 
 Times = NDArray[np.int64]
 
@@ -48,7 +49,7 @@ def local_times(times: Times, timezone: str) -> Times:
     """Microseconds on the wall clock."""
     if timezone == "UTC":
         return times
-    local: Times = pc.local_timestamp(pa.array(times, pa.timestamp("us", timezone))).cast(pa.int64()).to_numpy()
+    local: Times = wall_clock(pa.array(times, pa.timestamp("us", "UTC")), timezone).cast(pa.int64()).to_numpy()
     return local
 
 

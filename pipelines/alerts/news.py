@@ -18,8 +18,8 @@ def first_recent(view: MonitorView) -> int:
 def settle_partitions(view: MonitorView, changes: Changes) -> set[int]:
     """Record the rows that each assessed partition now has. Returns the partitions in which they are news."""
     calendar, plan = view.monitor.calendar, view.plan
-    before = {each.ordinal: each.fingerprint for each in view.project.ledger.fetch(view.monitor.name, Announced)}
-    now = {o: plan.filled[o].fingerprint if o in plan.filled else "" for o in assessed(plan)}
+    before = {each.ordinal: each.data_version for each in view.project.ledger.fetch(view.monitor.name, Announced)}
+    now = {o: plan.metrics.data_version(o) for o in assessed(plan)}
     changed = {ordinal for ordinal in now if now[ordinal] != before.get(ordinal)}
     changes.put(*(Announced(ordinal, now[ordinal]) for ordinal in changed))
     # A time, and not an ordinal, so that it still holds when `partition` changes.

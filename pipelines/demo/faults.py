@@ -64,10 +64,10 @@ FAULTS = (
     Fault("a day is delivered twice", 83, _at(), _repeat),
     Fault("pricing fault: full baskets for the price of one item", 88, _at(800, 825), _set(amount=12.0, items=11)),
     Fault(
-        "one country's amounts are converted twice",
+        "one country's amounts are in the wrong currency",
         92,
         _where("country", "GB"),
-        _change("amount", lambda values: values * 1.8),
+        _change("amount", lambda values: values * 4),
     ),
     Fault("one huge payment", 96, _at(700, 701), _set(amount=48_000.0)),
 )

@@ -15,11 +15,11 @@ def assessment_inputs(plan: Plan) -> dict[int, str]:
     results, inputs = plan.state.results, {}
     waiting = {*plan.unvalidated(None), *plan.unscored(None)}
     earlier = RollingDigest({o: results[o].inputs for o in plan.learnable(plan.span) if o in results})
-    places = digest(plan.monitor.muted_places)
+    rules = digest(plan.monitor.muted_places, plan.monitor.score_digest)
     for ordinal in plan.judged(None):
         if ordinal not in waiting:
             scores = f"{results[ordinal].inputs} {earlier.over(_window(plan, ordinal))}" if ordinal in results else ""
-            inputs[ordinal] = f"{plan.metrics.validation_inputs(ordinal)} {scores} {places}/{algorithms.INCIDENTS}"
+            inputs[ordinal] = f"{plan.metrics.validation_inputs(ordinal)} {scores} {rules}/{algorithms.INCIDENTS}"
     return inputs
 
 

@@ -64,9 +64,9 @@ DROP TABLE episodes;
 ALTER TABLE notices ADD COLUMN column_names VARCHAR[] DEFAULT [];
 ALTER TABLE notices ALTER column_names SET NOT NULL;
 UPDATE notices SET kind = '';
-CREATE TABLE announced (monitor VARCHAR NOT NULL, ordinal BIGINT NOT NULL, fingerprint VARCHAR NOT NULL);
+CREATE TABLE announced (monitor VARCHAR NOT NULL, ordinal BIGINT NOT NULL, data_version VARCHAR NOT NULL);
 INSERT INTO announced
-SELECT monitor, ordinal, coalesce(fingerprint, '')
+SELECT monitor, ordinal, coalesce(fingerprint || ' ' || rejected || ' ' || unreadable, '')
 FROM statuses LEFT JOIN partitions USING (monitor, ordinal) JOIN facts USING (monitor)
 WHERE facts.name = 'announced_through' AND ordinal <= try_cast(facts.value AS BIGINT);
 DELETE FROM facts WHERE name = 'announced_through';

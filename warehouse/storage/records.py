@@ -503,11 +503,11 @@ class Notice(Record):
 
 @dataclass(frozen=True)
 class Announced(Record):
-    """The rows that a partition had when its alerts were last settled."""
+    """The rows and rejects that a partition had when its alerts were last settled."""
 
     table, key = "announced", "ordinal"
     ordinal: int
-    fingerprint: str
+    data_version: str
 
 
 @dataclass(frozen=True)

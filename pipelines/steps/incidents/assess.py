@@ -22,6 +22,17 @@ from oddlot.warehouse.storage.store import Store
 
 FINDING_ROWS = pa.schema({"ordinal": pa.int64(), "number": pa.int64(), "row_key": pa.string()})
 NO_OWNER = -1
+IN_UNITS_OF_VALUES = (
+    "mean",
+    "segment_level",
+    "quantile_10",
+    "quantile_50",
+    "quantile_90",
+    "minimum",
+    "maximum",
+    "third_lowest",
+    "third_highest",
+)
 # Fewer rows than this show a shift too faintly to leave it to the metrics.
 LEAST_SHIFTED_ROWS = 15
 # In these kinds the trouble is with how many rows there are, or with the columns, and not with any row's values.
@@ -48,7 +59,7 @@ def assess(store: Store, monitor: Monitor, task: AssessTask) -> tuple[list[Store
     """The findings, and the rows of the ledger's `finding_rows`."""
     partition, result = task.partition, task.result
     blank = _blank(monitor, task.ordinal)
-    findings = list(_known_findings(store, blank, task))
+    findings = list(_known_findings(store, monitor, blank, task))
     owned, members = FINDING_ROWS.empty_table(), {}
     if partition and result and result.anomalies_file and result.flagged and task.model_file:
         # In an order that the source's cannot change.
@@ -90,12 +101,14 @@ def _blank(monitor: Monitor, ordinal: int) -> StoredFinding:
     return StoredFinding(ordinal, calendar.key(ordinal), 0, "", [], None, "low", "", 0, start, end)
 
 
-def _known_findings(store: Store, blank: StoredFinding, task: AssessTask) -> Iterator[StoredFinding]:
+def _known_findings(store: Store, monitor: Monitor, blank: StoredFinding, task: AssessTask) -> Iterator[StoredFinding]:
     """Those of the validation; and that the partition could not be scored, unless one of them already says why."""
     problem, column = (task.result.problem, task.result.blocking_column) if task.result else (None, None)
     for fields in json.loads(task.validation.findings):
-        examples = fields.pop("examples")
+        examples, value, expected = (fields.pop(name) for name in ("examples", "value", "expected"))
         finding = replace(blank, **fields)
+        if _is_silenced(monitor, finding, value, expected):
+            continue
         if task.partition:
             finding = replace(finding, sample_keys=sample_keys(store, task.partition, finding, examples))
         if problem and finding.kind == "schema" and column in finding.column_names:
@@ -104,6 +117,14 @@ def _known_findings(store: Store, blank: StoredFinding, task: AssessTask) -> Ite
     if problem and task.partition:
         columns, rows = [column] if column else [], task.partition.rows
         yield replace(blank, kind="schema", column_names=columns, severity="high", reason=problem, row_count=rows)
+
+
+def _is_silenced(monitor: Monitor, finding: StoredFinding, value: float, expected: float) -> bool:
+    """Whether it is only a move of one column's values, of a size or direction that `alert_on` does not admit."""
+    if finding.kind == "expectation" or finding.metric not in IN_UNITS_OF_VALUES or len(finding.column_names) != 1:
+        return False
+    rule = monitor.alert_on.get(finding.column_names[0])
+    return rule is not None and not rule.admits(value, expected)
 
 
 def _owners(findings: Sequence[StoredFinding], flagged: pa.Table) -> np.ndarray:

@@ -19,7 +19,18 @@ SHOWN_FAILURES = 3
 # With more of its rows spoiled than this, the rest of a partition is no fair sample either.
 MOST_SPOILED_SHARE = 0.5
 # The fields that a finding hands on to its assessment as they are.
-REPORTED = ("kind", "column_names", "segment", "severity", "reason", "row_count", "metric", "examples")
+REPORTED = (
+    "kind",
+    "column_names",
+    "segment",
+    "severity",
+    "reason",
+    "row_count",
+    "metric",
+    "examples",
+    "value",
+    "expected",
+)
 
 
 @dataclass(frozen=True)

@@ -143,3 +143,10 @@ def test_a_month_of_clean_data_gives_at_most_one_incident(site, detector, count)
         + site.value("SELECT count_if(validation <> 'passed') FROM partitions")
         <= 1
     )
+
+
+def test_a_keyed_day_that_is_delivered_again_twice_over_is_news(site, hook):
+    tick(site.land_days(20))
+    site.land("010.parquet", pa.concat_tables([day_rows(10)] * 2))
+    tick(site)
+    assert sent(hook) == [[key(10)]]

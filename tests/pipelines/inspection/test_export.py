@@ -106,5 +106,5 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
 
 
 def test_an_unknown_relation_lists_the_known_ones(project):
-    with pytest.raises(OddlotError, match="anomalies, incidents"):
+    with pytest.raises(OddlotError, match="anomalies, findings, incidents"):
         exported(project, "raw; DROP TABLE labels")

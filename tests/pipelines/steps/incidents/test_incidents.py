@@ -75,3 +75,12 @@ def test_rows_that_are_odd_in_other_ways_do_not_join_an_incident_for_being_near_
     site.build()
     members = dict(site.rows("SELECT id % 1000000, incident_id NOT NULL FROM anomalies WHERE id % 1000000 < 160"))
     assert (members[110], members[111], members[121]) == (True, False, False)
+
+
+def test_a_silenced_direction_opens_no_incident_through_the_metrics_either(site):
+    site.configure(alert_on={"x": {"direction": "up"}})
+    shifts = {9: -8, 12: 8}
+    for day in range(13):
+        site.land(f"{day:03}.parquet", day_rows(day, x=day_rows(day)["x"].to_numpy() + 100 + shifts.get(day, 0)))
+    site.build()
+    assert site.column("SELECT first_partition FROM incidents") == [key(12)]
