@@ -79,7 +79,7 @@ def conform(table: pa.Table, kinds: Mapping[str, str]) -> pa.Table:
         elif column is not None and is_usable_as(kind_of(column.type), kind):
             columns[name] = _as_kind(column, kind)
         else:
-            columns[name] = pa.nulls(len(table), TYPES[kind])
+            columns[name] = pa.nulls(len(table), TYPES.get(kind))
     return pa.table(columns)
 
 

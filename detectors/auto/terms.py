@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlot.detectors.auto.novelty import Measures
+from oddlot.detectors.auto.novelty import Measures, blend
 from oddlot.detectors.core.arrays import Floats, product, row_sums
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.features.encoding import Encoded
@@ -21,7 +21,7 @@ def plain_terms(encoded: Encoded, measures: Measures, categories: int) -> Floats
     squares = z**2
     size = np.log1p(squares)
     rise = size * (z > 0)
-    distances = [measures.blend, *measures.distances.T, row_sums(squares.T) / width, squares.max(axis=0) / 4]
+    distances = [blend(measures.distances), *measures.distances.T, row_sums(squares.T) / width, squares.max(axis=0) / 4]
     missing = encoded.points.missing
     gaps = np.zeros(rows) if missing is None else np.log1p(missing.sum(axis=1))
     rarity = np.zeros((categories, rows)) if encoded.surprise is None else encoded.surprise.T[width:] / 2
@@ -31,6 +31,11 @@ def plain_terms(encoded: Encoded, measures: Measures, categories: int) -> Floats
 
 def levels(terms: Floats, width: int) -> Floats:
     return terms[:, 2 * width : 3 * width]
+
+
+def levels_and_distances(terms: Floats, width: int) -> Floats:
+    """All but the rises and falls, which tell a tree nothing more."""
+    return terms[:, 2 * width :]
 
 
 @dataclass(frozen=True)

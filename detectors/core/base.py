@@ -31,6 +31,7 @@ from oddlot.detectors.thresholds.tail import Tail
 from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, ValidationScores
 
 PREPARATION_ROWS = 8192  # bounds the cost of choosing features and of sample-based fits, however large the table
+GROUPING_ROWS = 32_768  # for a detector that `adapts`, so that each of thousands of products has a few rows
 # Raise this when a change to code that several kinds use (core, features, stats, thresholds, or one kind
 # that another builds on) gives the same rows other scores or thresholds. It makes every kind's results stale.
 SHARED_ALGORITHM = 2
@@ -66,9 +67,8 @@ class Detector(ABC):
 
     @property
     def version(self) -> str:
-        """What stored results rest on: the kind's own algorithm, and that of the shared code once it is past 1."""
-        own = f"{self._versioned_name}/{self.algorithm}"
-        return own if SHARED_ALGORITHM == 1 else f"{own}+shared.{SHARED_ALGORITHM}"
+        """What stored results rest on: the kind's own algorithm, and that of the shared code."""
+        return f"{self._versioned_name}/{self.algorithm}+shared.{SHARED_ALGORITHM}"
 
     @property
     def _versioned_name(self) -> str:
@@ -79,9 +79,19 @@ class Detector(ABC):
         return Memory()
 
     @property
+    def adapts(self) -> bool:
+        """Whether a fit may find groups that explain a number, or levels that move and so need `Model.memory`."""
+        return False
+
+    @property
     def required_columns(self) -> tuple[str, ...]:
         transformed = () if isinstance(self.transform, str) else self.transform
         return tuple(dict.fromkeys((*(self.features or ()), *self.segment, *transformed)))
+
+    @property
+    def list_columns(self) -> tuple[str, ...]:
+        """Those of the required columns that may hold a list in each row."""
+        return ()
 
     @property
     def reads_matrix(self) -> bool:
@@ -98,7 +108,9 @@ class Detector(ABC):
         if not len(batch):
             raise DetectorError("There are no training rows.")
         _require(batch.table, (*self.required_columns, *filter(None, [self.time])))
-        preparation = self.prepare(batch.sample(PREPARATION_ROWS))
+        preparation = self.prepare(
+            batch.sample(GROUPING_ROWS if self.adapts and not is_packed(batch.table) else PREPARATION_ROWS)
+        )
         return replace(preparation.fit(preparation.summarise(batch)), inputs=column_names(batch.table))
 
 
@@ -156,6 +168,11 @@ class Model(Stored, ABC):
     def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]: ...
 
     @property
+    def memory(self) -> Memory:
+        """The past that this model reads, beyond its detector's `memory`."""
+        return Memory()
+
+    @property
     def threshold(self) -> float:
         return self.tuning.threshold if self.tuning else self.default_threshold
 
@@ -168,6 +185,12 @@ class Model(Stored, ABC):
     def cut(self, ranking: Ranking, policy: Policy) -> Self:
         tuning, tail = choose_threshold(ranking, policy, float(self.usual_limit))
         return replace(self, tuning=tuning, tail=tail)
+
+    def cut_at(self, threshold: float) -> Self:
+        """With this threshold, which no validation rows chose."""
+        return replace(
+            self, tuning=Tuning("fixed", "the threshold is given", threshold, None, None, None, 0, 0, 0.0, ())
+        )
 
     def chance(self, scores: ArrayLike) -> Floats:
         """A cautious estimate of the probability that a normal row scores this high."""

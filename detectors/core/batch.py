@@ -53,9 +53,15 @@ class Memory(Stored, tag="memory"):
     rows: int = 0
     duration: timedelta = timedelta(0)
     entity: tuple[str, ...] = ()
+    whole: bool = False  # it also rests on the later rows of its partition, which must therefore be one batch
 
     def __bool__(self) -> bool:
         return bool(self.rows or self.duration)
+
+    @property
+    def echo(self) -> int:
+        """The rows that one odd value may flag, as each of them looks back at it."""
+        return 1 if self.whole else self.rows + 1
 
     def trim(self, table: pa.Table, time: str) -> pa.Table:
         """Of rows in time order, just those that a later batch needs as its past."""

@@ -6,8 +6,9 @@ A kind subclasses `PointDetector`, and its `learn` turns a `Training` into a `Sc
 import hashlib
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from oddlot.detectors.core.scorer import Points, RarityScorer, Scorer, Training
 from oddlot.detectors.core.serialisation import Deferred
 from oddlot.detectors.core.summary import Sample, Summary
 from oddlot.detectors.core.windowing.category_counts import commonest_values
-from oddlot.detectors.core.windowing.model import WindowPreparation
+from oddlot.detectors.core.windowing.model import WindowPreparation, point_names
 from oddlot.detectors.core.windowing.spec import WindowSpec
 from oddlot.detectors.errors import DetectorError
 from oddlot.detectors.features.baselines import Baselines
@@ -30,11 +31,12 @@ from oddlot.detectors.features.categories import Categories
 from oddlot.detectors.features.cells import Cells, GroupMoments
 from oddlot.detectors.features.encoding import Encoder, Features
 from oddlot.detectors.features.grouping import Grouping
-from oddlot.detectors.features.roles import choose_columns
+from oddlot.detectors.features.roles import Columns, choose_columns
 from oddlot.detectors.features.trailing import MIN_ROWS
 from oddlot.detectors.features.transforms import choose_transforms
 from oddlot.detectors.features.trimming.fences import Fences
 from oddlot.detectors.features.trimming.local_fences import LocalFences
+from oddlot.detectors.features.usual import UsualRanges
 from oddlot.detectors.stats.moments import Comoments, Moments
 
 LARGEST = 1e150  # beyond this a square overflows, so such a value counts as infinite
@@ -47,6 +49,7 @@ class PointDetector(Detector):
     """A detector that scores each row by its own values, standardised by the training mean and spread."""
 
     needs_covariance: ClassVar[bool] = False
+    usual_rows: ClassVar[int] = PROBE_ROWS  # from which the ranges in reasons are taken
 
     @property
     def sample_rows(self) -> int:
@@ -79,15 +82,14 @@ class PointDetector(Detector):
         counts = size > 1 and not features.numeric
         counted = commonest_values(features, sample.table.filter(sample.labels != ANOMALOUS)) if counts else {}
         spec = WindowSpec(features, size, self.trailing if features.numeric else None, groups, self.time, counted)
-        return WindowPreparation.of(spec, plain, self)
+        return WindowPreparation(spec, plain, self.for_windows(point_names(spec)))
 
     def prepare_rows(self, sample: Batch) -> "PointPreparation":
         """For rows that are each a point by themselves."""
         usable = sample.labels != ANOMALOUS
         if not usable.any():
             raise DetectorError("There are no training rows that are not labelled anomalous.")
-        ignored = {*self.ignore, *self.segment, self.time or ""}
-        chosen = choose_columns(sample.table, self.features, ignored, time=self.time, timezone=self.timezone)
+        chosen = self.choose(sample.table)
         fenced = self.trim and bool((sample.labels == UNKNOWN).any())
         reads = fenced or self.transform != "none"
         values = (
@@ -100,6 +102,14 @@ class PointDetector(Detector):
         features = Features(chosen.numeric, transforms, chosen.categorical, chosen.left_out, grouping)
         fences = self._fences(_filtered(sample.table, usable), values, grouping) if fenced else None
         return PointPreparation(self, features, fences, sample)
+
+    def choose(self, table: pa.Table) -> Columns:
+        ignored = {*self.ignore, *self.segment, self.time or ""}
+        return choose_columns(table, self.features, ignored, time=self.time, timezone=self.timezone)
+
+    def for_windows(self, names: Sequence[str]) -> Self:
+        """The detector of the points that windows make, whose features have these names."""
+        return replace(self, features=names, transform="none", trailing=None)
 
     def _fences(self, table: pa.Table, values: Floats, grouping: Grouping | None) -> Fences | LocalFences:
         times = instants(table, self.time)
@@ -194,7 +204,7 @@ class PointPreparation(Preparation):
     def _summarise_block(self, batch: Batch) -> tuple[PointSummary, Flags]:
         table, features, grouping = batch.table, self.features, self.features.grouping
         values = numbers(table, features.numeric)
-        keep = self._trains(table, values, batch.labels)
+        keep = self.trains(table, values, batch.labels)
         table = _filtered(table, keep) if grouping or features.categorical else table
         values, cells = features.transformed(kept_rows(values, keep)), None
         if grouping:
@@ -215,30 +225,38 @@ class PointPreparation(Preparation):
             self.features, summary.count, summary.moments, summary.categories, baselines, summary.withheld
         )
 
-        def draw() -> tuple[Points, Floats | None]:
-            table = summary.sample.table if summary.sample else self._training_rows()
+        encoder, rows = self.training_rows(encoder)
+
+        def draw() -> Points:
+            table = summary.sample.table if summary.sample else rows(PREPARATION_ROWS)
             if not table.num_rows:
                 raise DetectorError("Too few of the training rows are usable: nearly all are empty or infinite.")
-            return encoder.points(table), instants(table, self.detector.time)
+            return encoder.points(table)
 
-        training = Training(summary.count, summary.moments, summary.comoments, self.features.transforms, draw)
+        training = Training(
+            summary.count, summary.moments, summary.comoments, self.features.transforms, draw, encoder.relative
+        )
+        if (shown := rows(self.detector.usual_rows)).num_rows:
+            original = numbers(shown, self.features.numeric)
+            encoder = replace(encoder, usual=UsualRanges.learn(encoder.points(shown), original, encoder.relative))
         model = self.detector.model(encoder, training)
-        probe = replace(self, sample=self.sample.take(lowest(self.sample.ranks, PROBE_ROWS)))
-        return replace(model, usual_limit=Deferred(lambda: probe._usual_limit(model)))  # only tuning reads it
+        return replace(
+            model, usual_limit=Deferred(lambda: _usual_limit(model, rows(PROBE_ROWS)))
+        )  # only tuning reads it
 
-    def _usual_limit(self, model: PointModel) -> float:
-        scores = np.sort(model.in_blocks(self._training_rows(), model.score_encoded))
-        scores = scores[~np.isnan(scores)]
-        return float(scores[int(_USUAL_QUANTILE * len(scores))]) if len(scores) else -math.inf
+    def training_rows(self, encoder: Encoder) -> tuple[Encoder, Callable[[int], pa.Table]]:
+        """The final encoder, and a way to draw up to so many rows of the sample that train, lowest rank first."""
 
-    def _training_rows(self) -> pa.Table:
-        """Those of the sample that train, lowest rank first."""
-        rows = self.sample
-        if len(rows) > PREPARATION_ROWS or (rows.ranks[1:] < rows.ranks[:-1]).any():
-            rows = rows.take(lowest(rows.ranks, PREPARATION_ROWS))
-        return _filtered(rows.table, self._trains(rows.table, numbers(rows.table, self.features.numeric), rows.labels))
+        @cache
+        def rows(count: int) -> pa.Table:
+            drawn = self.sample.take(lowest(self.sample.ranks, count))
+            return _filtered(
+                drawn.table, self.trains(drawn.table, numbers(drawn.table, self.features.numeric), drawn.labels)
+            )
 
-    def _trains(self, table: pa.Table, values: Floats, labels: Labels) -> Flags:
+        return encoder, rows
+
+    def trains(self, table: pa.Table, values: Floats, labels: Labels) -> Flags:
         keep: Flags = labels != ANOMALOUS
         if not surely_within(values, LARGEST):
             keep &= ~(np.abs(values) >= LARGEST).any(axis=1)
@@ -247,6 +265,12 @@ class PointPreparation(Preparation):
         if self.fences and (unknown := labels == UNKNOWN).any():
             keep &= ~(unknown & self.fences.outside(table, values))
         return keep
+
+
+def _usual_limit(model: PointModel, rows: pa.Table) -> float:
+    scores = np.sort(model.in_blocks(rows, model.score_encoded))
+    scores = scores[~np.isnan(scores)]
+    return float(scores[int(_USUAL_QUANTILE * len(scores))]) if len(scores) else -math.inf
 
 
 def _filtered(table: pa.Table, keep: Flags) -> pa.Table:

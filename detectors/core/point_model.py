@@ -1,21 +1,25 @@
 """A fitted point detector: an encoder and a scorer."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.core.arrays import TILE, Floats, Positions, ratio, row_sums
+from oddlot.detectors.core.arrays import TILE, Floats, Positions, lowest, ratio, row_sums
 from oddlot.detectors.core.base import Model
-from oddlot.detectors.core.batch import Batch
+from oddlot.detectors.core.batch import ANOMALOUS, NORMAL, UNKNOWN, Batch, Memory
 from oddlot.detectors.core.scorer import Scorer
 from oddlot.detectors.explanations.explanation import Explanation
 from oddlot.detectors.explanations.reasons import explain_points
 from oddlot.detectors.features.encoding import Encoded, Encoder
+from oddlot.detectors.thresholds.dismissals import Dismissals, dismissal_level
+from oddlot.detectors.thresholds.epsilon import Policy
+from oddlot.detectors.thresholds.validation_scores import Totals, ValidationScores
 
 BLOCK_VALUES = 1 << 18
+_ALERT_ROWS = 512  # of each label, whose reasons are read in tuning
 
 
 def block_rows(width: int) -> int:
@@ -27,10 +31,15 @@ def block_rows(width: int) -> int:
 class PointModel(Model, tag="point.model"):
     encoder: Encoder
     scorer: Scorer
+    dismissals: Dismissals | None = field(default=None, kw_only=True)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.encoder.features.columns
+        return self.encoder.columns
+
+    @property
+    def memory(self) -> Memory:
+        return Memory(duration=self.encoder.drift.memory) if self.encoder.drift else Memory()
 
     @property
     def left_out(self) -> Mapping[str, str]:
@@ -48,10 +57,18 @@ class PointModel(Model, tag="point.model"):
             return self.score_batch(rows)
         features = self.encoder.features
         packed = (self.inputs or self.columns) == features.numeric == self.columns and not features.grouping
-        return self.in_blocks(self._table(rows, packed), self.score_encoded)
+        packed &= not (self.encoder.conditioning or self.dismissals)
+        return self._scores(self.encoder.with_levels(self._table(rows, packed)))
 
     def score_batch(self, batch: Batch) -> Floats:
-        return self.in_blocks(batch.table, self.score_encoded)
+        return self._scores(self.encoder.with_levels(batch.table, batch.past))
+
+    def _scores(self, table: pa.Table) -> Floats:
+        scores = self.in_blocks(table, self.score_encoded)
+        if self.dismissals:
+            over = np.flatnonzero(scores > self.threshold)
+            scores[over[[each.under_threshold for each in self._explain(table, over)]]] = self.threshold
+        return scores
 
     def score_encoded(self, encoded: Encoded) -> Floats:
         scores = self.scorer.score(encoded.points)
@@ -66,13 +83,56 @@ class PointModel(Model, tag="point.model"):
         return scores
 
     def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
+        return self._explain(self.encoder.with_levels(batch.table, batch.past), rows)
+
+    def _explain(self, whole: pa.Table, rows: Positions) -> list[Explanation]:
         explanations, step = [], block_rows(len(self.columns))
         for start in range(0, len(rows), step):
-            table = batch.table.take(rows[start : start + step])
+            table = whole.take(rows[start : start + step])
             encoded = self.encoder.encode(table)
             odd = self.score_encoded(encoded) > self.threshold
             explanations += explain_points(self.encoder, table, encoded, self.shares(encoded), odd)
-        return explanations
+        return list(map(self.dismissals.noted, explanations)) if self.dismissals else explanations
+
+    def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
+        batch = replace(batch, table=self.encoder.with_levels(batch.table, batch.past))
+        found, scores = self.unlabelled_scores(batch, totals)
+        # Where every row has a label, only rows that stand far apart can be dismissed alerts.
+        high = scores > (float(self.usual_limit) if (batch.labels == UNKNOWN).any() else self.default_threshold)
+        members = [np.flatnonzero(high & (batch.labels == label)) for label in (NORMAL, ANOMALOUS)]
+        rows = np.concatenate([each[lowest(batch.ranks[each], _ALERT_ROWS)] for each in members])
+        return replace(found, alerts=(batch.take(rows),) if len(rows) else ())
+
+    def unlabelled_scores(self, batch: Batch, totals: Totals) -> tuple[ValidationScores, Floats]:
+        """Scores that owe nothing to an earlier tuning: as tuning keeps them, and for each row."""
+        scores = self.in_blocks(batch.table, self.score_encoded)
+        return ValidationScores.of(scores, batch, totals), scores
+
+    def tune_on(self, validation: ValidationScores, policy: Policy) -> Self:
+        model, validation = self.dismiss(validation, policy)
+        return model.cut(validation.ranking(), policy)
+
+    def dismiss(self, validation: ValidationScores, policy: Policy) -> tuple[Self, ValidationScores]:
+        """Learn from the alerts that were labelled normal, and take them out of the validation rows."""
+        plain = replace(self, dismissals=None)
+        if not any((batch.labels == NORMAL).any() for batch in validation.alerts):
+            return plain, validation
+        level = dismissal_level(validation.ranking(), policy, float(self.usual_limit))
+        left_out = (validation.labels == NORMAL) & (validation.scores > level)
+        if not left_out.any():
+            return plain, validation
+        table = pa.concat_tables([self.encoder.plain(batch.table) for batch in validation.alerts])
+        labels = np.concatenate([batch.labels for batch in validation.alerts])
+        ranks = np.concatenate([batch.ranks for batch in validation.alerts])
+        scores = plain.in_blocks(table, plain.score_encoded)
+        members = [np.flatnonzero((scores > level) & (labels == label)) for label in (NORMAL, ANOMALOUS)]
+        dismissed, confirmed = (each[lowest(ranks[each], _ALERT_ROWS)] for each in members)
+        reasons = plain._explain(table, dismissed)
+        dismissals = Dismissals.learn(reasons, plain._explain(table, confirmed))
+        if not dismissals.reach:
+            return plain, validation
+        left_out &= ~np.isin(validation.scores, scores[dismissed[[not dismissals.cover(each) for each in reasons]]])
+        return replace(self, dismissals=dismissals), validation.without(left_out)
 
     def shares(self, encoded: Encoded) -> Floats:
         """The scorer apportions the numeric part, which weighs against nulls and categories in nats."""

@@ -31,13 +31,20 @@ def texts(table: pa.Table, name: str) -> pa.Array:
 
 
 def instants(table: pa.Table, time: str | None) -> Floats | None:
-    """Times as numbers in some unit; None unless every row has a timestamp."""
+    """In seconds; None unless every row has a timestamp."""
     if not time:
         return None
-    times = column(table, time)
-    if not pa.types.is_timestamp(times.type) or times.null_count:
-        return None
-    return numbers(pa.table({"time": times.cast(pa.int64())}), ["time"])[:, 0]
+    times = seconds(table, time)
+    return None if np.isnan(times).any() else times
+
+
+def seconds(table: pa.Table, time: str | None) -> Floats:
+    """Times in seconds since 1970; NaN where a row has no timestamp."""
+    times = column(table, time or "")
+    if not (pa.types.is_timestamp(times.type) or pa.types.is_date(times.type)):
+        return np.full(table.num_rows, np.nan)
+    instant = times.cast(pa.timestamp("us", getattr(times.type, "tz", None)), safe=False)
+    return numbers(pa.table({"time": instant.cast(pa.int64())}), ["time"])[:, 0] / 1e6
 
 
 def group_codes(table: pa.Table, names: Sequence[str]) -> Positions:

@@ -60,25 +60,22 @@ class Training:
     moments: Moments
     comoments: Comoments | None
     transforms: tuple[Transform, ...]
-    draw: Callable[[], tuple[Points, Floats | None]]
+    draw: Callable[[], Points]
+    relative: Flags  # features for which each row has its own centre and spread
 
     @property
     def width(self) -> int:
         return len(self.moments.mean)
 
     @cached_property
-    def _drawn(self) -> tuple[Points, Floats | None]:
-        return self.draw()
-
-    @property
     def sample(self) -> Points:
         """A bounded, deterministic sample of the training rows, in random order."""
-        return self._drawn[0]
+        return self.draw()
 
-    @property
-    def times(self) -> Floats | None:
-        """Of the sample's rows, where they are known."""
-        return self._drawn[1]
+    @cached_property
+    def constant(self) -> Flags:
+        """Features whose z never varies."""
+        return np.asarray(self.moments.constant & ~(self.relative & self.sample.z.any(axis=0)))
 
     @cached_property
     def covariance(self) -> Floats:

@@ -36,6 +36,10 @@ class Stored:
             raise TypeError(f"The tag {tag!r} already belongs to {_CLASSES[tag].__name__}.")
         _CLASSES[tag] = cls
 
+    def current(self) -> "Stored":
+        """What a loaded object stands for. A class that only holds an earlier release's fields builds its successor."""
+        return self
+
     def dump(self) -> str:
         return json.dumps({"format": FORMAT, "value": _encode(self)}, separators=(",", ":"))
 
@@ -114,7 +118,7 @@ def _decode(value: Any) -> Any:
         case {"array": data, "dtype": dtype, "shape": shape}:
             return np.frombuffer(b64decode(data), dtype).reshape(shape)
         case {"tag": tag, "fields": items}:
-            return _stored_class(tag)(**{key: _decode(item) for key, item in items.items()})
+            return _stored_class(tag)(**{key: _decode(item) for key, item in items.items()}).current()
         case {"mapping": pairs}:
             return dict(_decode(pairs))
         case {"float": text}:

@@ -79,8 +79,7 @@ class Baselines(Stored, tag="baselines"):
         grouping = self.grouping
         parts = []
         if grouping.segment:
-            title = ", ".join(grouping.segment)
-            parts.append([f"{title} {segment_name(key)!r}" for key in grouping.segments(table).to_pylist()])
+            parts.append(grouping.describe_segments(table))
         if grouping.context:
             calendar = np.unravel_index(grouping.positions(table), grouping.sizes)
             parts += [self._names(title, axis) for title, axis in zip(grouping.context, calendar, strict=True)]

@@ -38,6 +38,9 @@ class Categories(Stored, tag="categories"):
             total.update(part.counts)
         return _ranked(total)
 
+    def times(self, copies: int) -> "Categories":
+        return Categories({value: count * copies for value, count in self.counts.items()})
+
     @cached_property
     def rows(self) -> int:
         return sum(self.counts.values())
@@ -62,7 +65,9 @@ class Categories(Stored, tag="categories"):
         counts, values = np.unique(list(self.counts.values()), return_counts=True)
         surprises = np.log(self.rows / counts) - self.least_surprise
         as_rare = np.log(self.rows / np.cumsum(counts * values))
-        return np.append(surprises[::-1], self._unseen - self.least_surprise), np.append(as_rare[::-1], self._unseen)
+        # Good and Turing count the values seen once. Those seen a few times also say that new ones will come.
+        new = max(math.log(self.rows / np.sum(values / counts)), as_rare[0] + math.log(2))
+        return np.append(surprises[::-1], self._unseen - self.least_surprise), np.append(as_rare[::-1], new)
 
     def rarity(self, surprise: Floats) -> Floats:
         """-log of the share of rows that are this surprising: one of a thousand equal values is not rare."""

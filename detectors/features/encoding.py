@@ -8,13 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.core.arrays import Flags, Floats, ratio
-from oddlot.detectors.core.reading import column, numbers, texts
+from oddlot.detectors.core.reading import column, numbers, seconds, texts
 from oddlot.detectors.core.scorer import Points
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.features.baselines import Baselines
 from oddlot.detectors.features.categories import Categories, never_seen
+from oddlot.detectors.features.conditioning.drift import Drift
+from oddlot.detectors.features.conditioning.model import Conditioning
 from oddlot.detectors.features.grouping import Grouping
 from oddlot.detectors.features.transforms import Transform
+from oddlot.detectors.features.usual import UsualRanges
 from oddlot.detectors.stats.moments import Moments
 
 
@@ -77,13 +80,64 @@ class Encoder(Stored, tag="encoder"):
     categories: tuple[Categories, ...]
     baselines: Baselines | None
     withheld: Floats | None = None
+    conditioning: Conditioning | None = None
+    usual: UsualRanges | None = None
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.features.columns, *(self.conditioning.columns if self.conditioning else ()))))
 
     @property
-    def _never_missing(self) -> Flags:
-        offered = self.rows if self.withheld is None else self.rows - self.withheld
-        return np.asarray(self.moments.count == offered)
+    def drift(self) -> Drift | None:
+        return self.conditioning.drift if self.conditioning else None
+
+    @property
+    def relative(self) -> Flags:
+        """Numeric features for which each row has its own centre and spread."""
+        width = len(self.features.numeric)
+        explained = self.conditioning.explained(width) if self.conditioning else np.zeros(width, np.bool_)
+        return explained | bool(self.baselines)
+
+    @property
+    def offered(self) -> Floats:
+        """For each numeric feature, the training rows in which it was not withheld."""
+        return np.asarray(
+            np.full(len(self.moments.count), float(self.rows)) - (0 if self.withheld is None else self.withheld)
+        )
+
+    def with_levels(self, table: pa.Table, past: pa.Table | None = None) -> pa.Table:
+        """The rows, with a column for the level of each drifting feature, which `points` reads."""
+        if not (self.conditioning and self.drift):
+            return table
+        tables = [table] if past is None else [past, table]
+        times = np.concatenate([seconds(each, self.conditioning.time) for each in tables])
+        offsets = np.concatenate([self.conditioning.offsets(each, self.unconditioned(each)) for each in tables])
+        levels = self.drift.levels(times, offsets, len(times) - table.num_rows)
+        for name, values in zip(self._level_columns, levels.T, strict=True):
+            table = table.append_column(name, pa.array(values))
+        return table
+
+    @property
+    def _level_columns(self) -> list[str]:
+        return [f"\0level {feature}" for feature in (self.drift.features if self.drift else ())]
+
+    def plain(self, table: pa.Table) -> pa.Table:
+        """Just what `points` and `encode` read, in types that are the same for every batch."""
+        plain = self.features.plain(table)
+        if self.conditioning:
+            columns = {name: texts(table, name) for name in self.conditioning.columns}
+            columns |= {name: column(table, name) for name in (*self._level_columns, self.conditioning.time) if name}
+            plain = pa.table(columns | dict(zip(plain.column_names, plain.columns, strict=True)))
+        return plain
 
     def points(self, table: pa.Table) -> Points:
+        points = self.unconditioned(table)
+        if self.conditioning is None:
+            return points
+        levels = np.array([column(table, name) for name in self._level_columns], float).T
+        return self.conditioning.adjust(table, points, levels)
+
+    def unconditioned(self, table: pa.Table) -> Points:
         values = self.features.transformed(numbers(table, self.features.numeric))
         if not self.moments.count.all():
             values[:, self.moments.count == 0] = np.nan  # nothing is known to compare these with
@@ -98,7 +152,7 @@ class Encoder(Stored, tag="encoder"):
         surprise = np.zeros((table.num_rows, width + len(self.categories)), order="F")
         empty = np.full(table.num_rows, not width)
         if points.missing is not None:
-            surprise[:, :width] = points.missing * self._never_missing * never_seen(self.rows)
+            surprise[:, :width] = points.missing * (self.moments.count == self.offered) * never_seen(self.rows)
             empty = np.asarray(points.missing.all(axis=1))
         for position, (name, counts) in enumerate(zip(self.features.categorical, self.categories, strict=True)):
             values = texts(table, name)

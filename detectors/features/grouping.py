@@ -50,6 +50,10 @@ class Grouping(Stored, tag="grouping"):
         parts = [texts(table, name).fill_null(_NULL) for name in self.segment] or [pa.repeat("", table.num_rows)]
         return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, _SEPARATOR)
 
+    def describe_segments(self, table: pa.Table) -> list[str]:
+        title = ", ".join(self.segment)
+        return [f"{title} {segment_name(key)!r}" for key in self.segments(table).to_pylist()]
+
     def positions(self, table: pa.Table) -> Positions:
         import pyarrow.compute as pc
 

@@ -59,8 +59,10 @@ class Transform(Stored, tag="transform"):
         if not self:
             return values
         with np.errstate(over="ignore"):
-            moved = np.copysign(np.abs(values) ** (1 / self.power), values) if self.power else np.exp(values)
-        return moved - self.shift
+            if self.power:
+                return np.copysign(np.abs(values) ** (1 / self.power), values) - self.shift
+            knee = math.log(self._knee)
+            return np.where(values < knee, 2 * self._knee - np.exp(2 * knee - values), np.exp(values)) - self.shift
 
 
 def apply_transform(name: str, values: ArrayLike) -> Floats:

@@ -20,6 +20,7 @@ from oddlot.detectors.features.roles import choose_columns
 from oddlot.detectors.sequence.event_counts import Bags, count_keys
 from oddlot.detectors.sequence.events import Events, as_event_rows
 from oddlot.detectors.sequence.model import SequenceModel, SequenceSpec
+from oddlot.detectors.sequence.whole import JSON_LIST, MAX_EARLIER_EVENTS, holds_json_lists
 from oddlot.detectors.stats.tally import Tally
 
 
@@ -28,6 +29,7 @@ class Sequence(Detector):
     """Takes a table with one event a row, a flat list of events, or a list of whole sequences (one score each).
 
     `event` may be left out where only one column could be meant. Repeats are counted over the last `span` events.
+    With a `separator`, each row's text is a whole sequence. With `whole`, the rows of each entity make one.
 
     >>> model = Sequence().fit([["open", "read", "close"]] * 100)
     >>> model.predict([["open", "read", "close"], ["open", "close", "read"]]).tolist()
@@ -38,30 +40,48 @@ class Sequence(Detector):
     entity: str | abc.Sequence[str] = ()
     length: int = 3
     span: int = 32
+    separator: str | None = None
+    whole: bool = False
 
     def check(self) -> None:
         object.__setattr__(self, "entity", entity_columns(self.entity))
         for key, most in (("length", 16), ("span", 1024)):
             if not 1 <= getattr(self, key) <= most:
                 raise SettingError(key, f"{key} must be from 1 to {most}, not {getattr(self, key)}.")
+        if self.whole and (self.separator or not self.entity):
+            raise SettingError(
+                "whole", "whole gathers rows of one event each: it needs entity, and takes no separator."
+            )
+        if self.separator == "":
+            raise SettingError("separator", "separator must not be empty.")
         for key in ("segment", "context", "trailing"):
             if getattr(self, key):
                 raise SettingError(key, f"sequence takes no {key}. Its option entity keeps sequences apart.")
 
     @property
     def memory(self) -> Memory:
+        if self.whole:
+            return Memory(MAX_EARLIER_EVENTS, entity=tuple(self.entity), whole=True)
         return Memory(max(self.length, self.span) - 1, entity=tuple(self.entity))
 
     @property
     def required_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*([self.event] if self.event else self.features or ()), *self.entity)))
 
+    @property
+    def list_columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.required_columns if name not in self.entity)
+
     def fit(self, rows: Any, labels: Any = None) -> Model:
         return super().fit(as_event_rows(rows, self.event or "event"), labels)
 
     def prepare(self, sample: Batch) -> Preparation:
         event = self.event or self._only_candidate(sample.table)
-        return SequencePreparation(SequenceSpec(event, tuple(self.entity), self.time, self.length, self.span))
+        separator = self.separator or (JSON_LIST if holds_json_lists(sample.table, event) and not self.whole else None)
+        entity = tuple(self.entity)
+        return SequencePreparation(
+            SequenceSpec(event, entity, self.time, self.length, self.span, separator, self.whole)
+        )
 
     def _only_candidate(self, table: pa.Table) -> str:
         ignored = {*self.ignore, *self.entity, self.time or ""}
@@ -103,12 +123,13 @@ class SequencePreparation(Preparation):
         return self.spec.columns
 
     def summary_key(self, unknown_ranges: abc.Mapping[str, tuple[float, float]]) -> str:
-        # Stored summaries are found by this text, so it does not follow the class's name.
-        settings = ", ".join(f"{name}={value!r}" for name, value in asdict(self.spec).items())
-        return hashlib.sha256(f"Reading({settings})".encode()).hexdigest()[:24]
+        return hashlib.sha256(repr(asdict(self.spec)).encode()).hexdigest()[:24]
 
     def summarise(self, batch: Batch) -> SequenceSummary:
-        spec, normal = self.spec, batch.labels != ANOMALOUS
+        spec, gathered = self.spec, self.spec.as_sequences(batch)
+        batch, normal = gathered.batch, gathered.batch.labels != ANOMALOUS
+        if gathered.unfinished is not None:
+            normal &= ~gathered.unfinished
         events, sample = spec.events(batch), None
         if events.timeline is None:
             ordered = counted = np.flatnonzero(np.repeat(normal, np.diff(events.places, prepend=-1)))

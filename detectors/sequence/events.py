@@ -32,10 +32,13 @@ class Events:
     @staticmethod
     def of(batch: Batch, event: str, entity: Sequence[str], time: str | None) -> "Events":
         values = column(batch.table, event)
-        if not _holds_sequences(values.type):
+        if not holds_sequences(values.type):
             timeline = Timeline.of(batch, entity, time)
             return Events(*_encode(timeline.texts(event)), timeline.starts, timeline.places, timeline)
-        lists = values.combine_chunks()
+        return Events.of_lists(values.combine_chunks(), event)
+
+    @staticmethod
+    def of_lists(lists: pa.Array, event: str) -> "Events":
         lengths = lists.value_lengths().fill_null(0).to_numpy().astype(np.intp)
         codes, names, hashes = _encode(texts(pa.table({event: lists.flatten()}), event))
         ends = np.cumsum(lengths + 1) - 1
@@ -83,7 +86,7 @@ class Events:
         return ", ".join(names)
 
 
-def _holds_sequences(kind: pa.DataType) -> bool:
+def holds_sequences(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 

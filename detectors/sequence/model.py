@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.core.arrays import Floats, Positions, ratio
+from oddlot.detectors.core.arrays import Flags, Floats, Positions, ratio
 from oddlot.detectors.core.base import Model
 from oddlot.detectors.core.batch import ANOMALOUS, Batch
 from oddlot.detectors.core.serialisation import Stored
@@ -21,6 +21,7 @@ from oddlot.detectors.explanations.explanation import Contribution, Explanation
 from oddlot.detectors.explanations.reasons import MIN_NAMED_SHARE
 from oddlot.detectors.sequence.event_counts import Bags, excess_scores, usual_repeats
 from oddlot.detectors.sequence.events import Events, as_event_rows
+from oddlot.detectors.sequence.whole import Gathered, gather_entities, split_texts
 from oddlot.detectors.stats.tally import Tally
 from oddlot.detectors.thresholds.epsilon import Policy
 from oddlot.detectors.thresholds.trimming import normal_rows
@@ -40,13 +41,22 @@ class SequenceSpec(Stored, tag="sequence.spec"):
     time: str | None
     length: int
     span: int
+    separator: str | None = None
+    whole: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((self.event, *self.entity)))
 
     def events(self, batch: Batch) -> Events:
+        """Of rows that `as_sequences` has been through."""
         return Events.of(batch, self.event, self.entity, self.time)
+
+    def as_sequences(self, batch: Batch) -> Gathered:
+        """The rows to score in place of these, which are the same unless they hold sequences in some other form."""
+        if self.whole:
+            return gather_entities(batch, self.event, self.entity, self.time)
+        return Gathered(split_texts(batch, self.event, self.separator), np.arange(len(batch)), None)
 
 
 @dataclass(frozen=True)
@@ -93,11 +103,14 @@ class SequenceModel(Model, tag="sequence.model"):
         return pa.schema({**kinds, "count": pa.int64()}).empty_table()
 
     def score_batch(self, batch: Batch) -> Floats:
-        return self._scores(self.spec.events(batch))
+        gathered = self.spec.as_sequences(batch)
+        return self._scores(self.spec.events(gathered.batch), gathered.unfinished)[gathered.of_row]
 
     def validation_scores(self, batch: Batch, totals: Totals) -> ValidationScores:
-        events = self.spec.events(batch)
-        scores = self._scores(events)
+        gathered = self.spec.as_sequences(batch)
+        events = self.spec.events(gathered.batch)
+        scores = self._scores(events, gathered.unfinished)[gathered.of_row]
+        batch = replace(batch, labels=gathered.batch.labels[gathered.of_row])
         if events.timeline:  # the runs that follow a labelled anomaly hold it too, so they are not normal
             scores[events.timeline.follows_anomaly(self.spec.length) & (batch.labels != ANOMALOUS)] = np.nan
         return ValidationScores.of(scores, batch, totals)
@@ -120,10 +133,16 @@ class SequenceModel(Model, tag="sequence.model"):
         return replace(moved, tuning=replace(moved.tuning, method=method, note=note))
 
     def explain_batch(self, batch: Batch, rows: Positions) -> list[Explanation]:
-        events = self.spec.events(batch)
-        orderings = self._orderings(events)
+        gathered = self.spec.as_sequences(batch)
+        events, unfinished = self.spec.events(gathered.batch), gathered.unfinished
+        orderings = self._orderings(events, unfinished)
         if events.timeline is None:
-            return [self._explain_sequence(events, orderings, row) for row in rows.tolist()]
+            sequences = gathered.of_row[rows].tolist()
+            found = {
+                each: self._explain_sequence(events, orderings, each, unfinished is None or not unfinished[each])
+                for each in set(sequences)
+            }
+            return [found[each] for each in sequences]
         repeats, usual = self._repeats(events)
         excess, explanations = excess_scores(repeats, usual), []
         for place in events.places[rows].tolist():
@@ -137,14 +156,16 @@ class SequenceModel(Model, tag="sequence.model"):
     def _batch(self, rows: Any, labels: Any = None) -> Batch:
         return super()._batch(as_event_rows(rows, self.spec.event), labels)
 
-    def _scores(self, events: Events) -> Floats:
-        orderings = self._orderings(events).scores
+    def _scores(self, events: Events, unfinished: Flags | None) -> Floats:
+        orderings = self._orderings(events, unfinished).scores
         if events.timeline:
             return (orderings + excess_scores(*self._repeats(events)))[events.places]
         oddest: Floats = np.maximum.reduceat(orderings, events.starts[events.places])
-        return oddest + self.bags.scores(events) if self.bags else oddest
+        if not self.bags:
+            return oddest
+        return oddest + self.bags.scores(events) * (1 if unfinished is None else ~unfinished)
 
-    def _orderings(self, events: Events) -> Orderings:
+    def _orderings(self, events: Events, unfinished: Flags | None) -> Orderings:
         scores = np.zeros(len(events.codes))
         chance = np.full(len(scores), 1 / len(self.runs[0].keys))
         for back, (run, lead) in enumerate(events.runs(self.spec.length)):
@@ -155,16 +176,18 @@ class SequenceModel(Model, tag="sequence.model"):
             chance = ratio(seen, led)
         if not self.bags:
             scores[events.is_end] = 0
+        elif unfinished is not None:
+            scores[events.places[unfinished]] = 0
         return Orderings(scores, seen)
 
     def _repeats(self, events: Events) -> tuple[Positions, Positions]:
         span = self.spec.span
         return events.repeats(span), usual_repeats(self.repeats, events.hashes, span)[events.codes]
 
-    def _explain_sequence(self, events: Events, orderings: Orderings, row: int) -> Explanation:
+    def _explain_sequence(self, events: Events, orderings: Orderings, row: int, finished: bool) -> Explanation:
         end = events.places[row]
         place = int(events.starts[end] + orderings.scores[events.starts[end] : end + 1].argmax())
-        if not self.bags:
+        if not (self.bags and finished):
             return self._explain_event(events, orderings, place, (0.0, ""), None)
         score, counts, usual = (part[0] for part in self.bags.match(events, slice(row, row + 1)))
         gaps = np.abs(np.log1p(counts) - np.log1p(usual))

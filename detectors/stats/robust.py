@@ -12,6 +12,7 @@ from oddlot.detectors.core.arrays import Floats
 KEPT_SHARE = 0.975  # the cut of the reweighting step, as in those papers
 RIDGE = 1e-9  # the least variance, so that collinear columns do not divide by zero
 MAX_STEPS = 30
+_USUAL_SHARE, _CLIP = 0.8, 2.5  # so many times this quantile of the sizes is 3.2 deviations of a Gaussian
 
 
 def robust_moments(values: Floats) -> tuple[Floats, Floats]:
@@ -27,6 +28,15 @@ def robust_moments(values: Floats) -> tuple[Floats, Floats]:
     kept = distances <= np.median(distances) * _chi2(KEPT_SHARE, freedom) / _chi2(0.5, freedom)
     mean, covariance = _moments(values[kept])
     return mean, covariance * _trimming_correction(freedom)
+
+
+def robust_spread(deviations: Floats) -> float:
+    """The root mean square of `deviations`, with outliers drawn in. It is 0 only if they all are."""
+    sizes = np.abs(deviations)
+    if not sizes.any():
+        return 0.0
+    usual = np.quantile(sizes, _USUAL_SHARE) or np.median(sizes[sizes > 0])
+    return float(np.sqrt(np.mean(np.minimum(sizes, _CLIP * usual) ** 2)))
 
 
 def _spread_out(values: Floats) -> NDArray[np.bool_]:

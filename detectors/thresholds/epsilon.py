@@ -1,7 +1,7 @@
 """Where to put the threshold: at the best F1 where labels allow it, and else at the alert rate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ from oddlot.detectors.core.arrays import Floats, ratio
 from oddlot.detectors.core.batch import ANOMALOUS, NORMAL, UNKNOWN
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.errors import DetectorError, SettingError
-from oddlot.detectors.thresholds.tail import Tail, broad_tail, cautious_tail
+from oddlot.detectors.thresholds.tail import Tail, beyond_chance, broad_tail, calibrated_tail, cautious_tail
 from oddlot.detectors.thresholds.trimming import normal_rows, without_isolated_top_rows, without_top_rows
 from oddlot.detectors.thresholds.validation_scores import Ranking
 
@@ -21,17 +21,25 @@ MAX_FLAGGED_PER_ANOMALY = 5  # beyond this, precision is under 20% and the label
 MIN_ROWS_OVER_QUANTILE = 10  # with fewer, the rate of an empirical quantile errs by more than a third
 MAX_LIFT_BY_TOP_ROWS = 3  # the factor by which the few highest scores may raise a threshold above the median
 _MAX_EXTRAPOLATED_RATE = 0.1  # higher alert rates lie in the bulk, which a tail model does not describe
+_ROWS_TO_SHOW_A_TAIL = 400  # fewer say less of the far tail than the training rows behind a calibrated score
+_USUAL_NATS = 9.0  # a rare category scores so high in clumps, and those are not incidents
 _CURVE_POINTS = 39  # and the chosen cut makes 40: enough to draw
 
 
 @dataclass(frozen=True)
 class Policy:
-    """`score` fixes the threshold. `guarded` distrusts labels that are few, or that cover past alerts only."""
+    """`score` fixes the threshold. `guarded` distrusts labels that are few, or that cover past alerts only.
+
+    `calibrated` says that scores are in nats, so that a few validation rows need only correct them. An alert rate
+    never puts the threshold under `lowest`.
+    """
 
     alert_rate: float = 0.001
     use_labels: bool = True
     guarded: bool = False
     score: float | None = None
+    calibrated: bool = False
+    lowest: float = -math.inf
 
     def __post_init__(self) -> None:
         if not 0 < self.alert_rate < 1:
@@ -68,6 +76,8 @@ def choose_threshold(ranking: Ranking, policy: Policy, usual_limit: float = -mat
 
     `usual_limit` is a score that training rows reach: nothing under it is trimmed.
     """
+    if policy.calibrated:
+        usual_limit = max(usual_limit, _USUAL_NATS)
     normal = normal_rows(ranking, usual_limit)
     if not len(normal.scores):
         raise DetectorError("There are no normal validation rows that can be scored.")
@@ -75,7 +85,9 @@ def choose_threshold(ranking: Ranking, policy: Policy, usual_limit: float = -mat
     method, note, threshold = _decide(cuts, normal, policy, usual_limit)
     if _too_few(normal, policy.alert_rate):
         normal = without_isolated_top_rows(normal, usual_limit)
-    tail = cautious_tail(normal)
+    tail = (
+        calibrated_tail(normal) if policy.calibrated and normal.rows < _ROWS_TO_SHOW_A_TAIL else cautious_tail(normal)
+    )
     curve = cuts.curve(threshold)
     at = next(point for point in curve if point.threshold == threshold)
     over = float(normal.weights[normal.scores > threshold].sum())
@@ -117,7 +129,8 @@ def _decide(cuts: _Cuts, normal: Ranking, policy: Policy, usual_limit: float) ->
         return "fixed", "the threshold is set in the settings", float(policy.score)
     best = cuts.best()
     if why := _why_not_f1(cuts, best, policy):
-        method, threshold = _hold_rate(normal, policy.alert_rate, usual_limit)
+        method, threshold = _hold_rate(normal, policy, usual_limit)
+        threshold = max(threshold, policy.lowest)
         how = ", by a tail model as the rows are few" if method == "tail" else ""
         return method, f"{why}, so the alert rate of {policy.alert_rate:g} is held{how}", threshold
     threshold = _in_gap(float(cuts.scores[best]), float(cuts.scores[best - 1]), normal)
@@ -154,7 +167,7 @@ def _ceiling(normal: Ranking, threshold: float, policy: Policy, usual_limit: flo
         return math.inf
     dismissed = normal.scores[(normal.labels == NORMAL) & (normal.scores <= threshold)]
     floor = _in_gap(float(dismissed[0]), threshold, normal) if len(dismissed) else -math.inf
-    return max(floor, _hold_rate(normal, policy.alert_rate / 10, usual_limit)[1])
+    return max(floor, _hold_rate(normal, replace(policy, alert_rate=policy.alert_rate / 10), usual_limit)[1])
 
 
 def _too_few(normal: Ranking, rate: float) -> bool:
@@ -172,8 +185,14 @@ def _extrapolated(normal: Ranking, rate: float, usual_limit: float) -> float:
     return min(level, middle + MAX_LIFT_BY_TOP_ROWS * (rest - middle))
 
 
-def _hold_rate(normal: Ranking, rate: float, usual_limit: float) -> tuple[Method, float]:
+def _hold_rate(normal: Ranking, policy: Policy, usual_limit: float) -> tuple[Method, float]:
+    rate = policy.alert_rate
+    within = (normal.scores <= beyond_chance(normal.rows)) | (normal.labels == NORMAL)
+    if policy.calibrated and within.mean() > 1 / 2:
+        normal = normal.where(within)  # the rest are an incident, however smoothly their scores run on
     if _too_few(normal, rate):
+        if policy.calibrated:
+            return "tail", calibrated_tail(without_isolated_top_rows(normal, usual_limit)).level(rate)
         return "tail", _extrapolated(normal, rate, usual_limit)
     low = normal.level(rate)
     higher = normal.scores[normal.scores > low]

@@ -7,10 +7,9 @@ import numpy as np
 
 from oddlot.detectors.core.arrays import Floats
 from oddlot.detectors.core.batch import UNKNOWN
-from oddlot.detectors.thresholds.tail import Tail
+from oddlot.detectors.thresholds.tail import CHANCE_ROWS, Tail
 from oddlot.detectors.thresholds.validation_scores import MIN_TOP, Ranking
 
-CHANCE_ROWS = 0.05  # how many rows of a clean table may pass the level, on average
 LARGEST_ODD_SHARE = 0.22  # a larger group is a kind of row, not a fault
 HEAVIEST_SHAPE = 0.12  # a heavier tail would explain the outliers away
 _START, _LATE_START = 0.75, 0.98  # the share of rows first taken as normal; the second if the first leaves too many odd

@@ -9,12 +9,16 @@ from oddlot.detectors.core.arrays import Floats
 from oddlot.detectors.core.serialisation import Stored
 from oddlot.detectors.thresholds.validation_scores import MIN_TOP, Ranking
 
+CHANCE_ROWS = 0.05  # how many rows of a clean table may pass a level that is beyond chance, on average
+_FEWEST_COUNTED = 100  # rows, so that this level stays over the usual threshold
 _CLEARLY_HEAVY = 0.2  # a shape from which the fifth moment is infinite
 _MIN_PARETO_ROWS = 20  # with fewer, the shape is mostly noise, and the tail is taken to be exponential
 _FEWEST_FOR_SHAPE = 24  # asks for a few more than that, as ties at the start drop out
 _TAIL_SHARE = 0.1  # the usual rule of thumb for peaks over a threshold
 _PLAUSIBLE_TOP_THREE = (0.3, 9)  # rows that a tail which fits may expect at or above the third highest score
 _NARROWING, _MIN_NARROW_ROWS = 8, 50  # a tail that misses those is refitted on an eighth of its rows, if enough
+_CALIBRATED_ROWS, _PRIOR_ROWS = 100, 30  # the most that correct a calibrated tail, and what it counts for itself
+_MAX_EXCESS = 6.0  # in nats: what one row can add to that correction
 _GRID_POINTS = 32  # of the profile likelihood
 
 
@@ -86,6 +90,11 @@ class Tail(Stored, tag="tail"):
         return math.expm1(min(self.shape * nats, 700)) / self.shape if self.shape else nats
 
 
+def beyond_chance(rows: float) -> float:
+    """In nats: so many normal rows hardly ever hold one this rare."""
+    return math.log(max(rows, _FEWEST_COUNTED) / CHANCE_ROWS)
+
+
 def broad_tail(normal: Ranking, fewest: int = 10) -> Tail:
     """The tail of the highest tenth of the rows, within `fewest` and `MIN_TOP` of them."""
     return _stable_tail(normal, min(max(_TAIL_SHARE * normal.rows, fewest), MIN_TOP))
@@ -94,6 +103,19 @@ def broad_tail(normal: Ranking, fewest: int = 10) -> Tail:
 def cautious_tail(normal: Ranking) -> Tail:
     """The tail by which single rows are judged to be beyond chance."""
     return _best_tail(normal).cautious().with_horizon()
+
+
+def calibrated_tail(normal: Ranking) -> Tail:
+    """Of scores in nats, which should fall off as exp(-score). The rows correct that as far as their number allows."""
+    start = normal.level(min(_TAIL_SHARE, _CALIBRATED_ROWS / normal.rows))
+    top = normal.where(normal.scores > start)
+    excess = float(np.minimum(top.scores - start, _MAX_EXCESS) @ top.weights)
+    scale = max((excess + _PRIOR_ROWS) / (top.rows + _PRIOR_ROWS), 1)
+    # Few rows place the start loosely too, so it is never under where such scores should put it.
+    share = max(top.rows, 1) / (normal.rows + 1)
+    return Tail(
+        max(start, -math.log(share) - math.log1p(top.rows / _PRIOR_ROWS)), share, 0.0, scale, max(len(top.scores), 1)
+    )
 
 
 def _best_tail(normal: Ranking) -> Tail:

@@ -32,7 +32,7 @@ def normal_rows(ranking: Ranking, usual_limit: float) -> Ranking:
     origin = _origin(others)
     excess, limit = upper.scores - origin, usual_limit - origin
     level = min(_gap_level(excess, upper.weights, limit), _plateau_level(excess, upper.weights, limit))
-    return others.where((others.scores - origin <= level) | (others.labels != UNKNOWN))
+    return others.where((others.scores - origin <= max(level, limit)) | (others.labels != UNKNOWN))
 
 
 def was_trimmed(scores: Floats, labels: Labels, normal: Ranking) -> Flags:

@@ -50,15 +50,20 @@ class Ranking:
 
     def level(self, share: float) -> float:
         """The score that this share of the rows exceed."""
+        return float(self.levels(np.array(share)))
+
+    def levels(self, shares: Floats) -> Floats:
         above = np.cumsum(self.weights)
-        return float(self.scores[min(np.searchsorted(above, share * above[-1], side="right"), len(above) - 1)])
+        return np.asarray(
+            self.scores[np.minimum(np.searchsorted(above, shares * above[-1], side="right"), len(above) - 1)]
+        )
 
 
 @dataclass(frozen=True)
 class ValidationScores:
     """Every labelled anomaly, every other row that scored above `floor`, and a uniform sample of the rest.
 
-    `table` holds the same rows, for a model that learns from them.
+    `table` holds the same rows, for a model that learns from them. `alerts` are labelled rows that scored high.
     """
 
     scores: Floats
@@ -68,6 +73,7 @@ class ValidationScores:
     top: int
     floor: float = -math.inf
     table: pa.Table | None = None
+    alerts: tuple[Batch, ...] = ()
 
     @staticmethod
     def of(
@@ -89,6 +95,7 @@ class ValidationScores:
             parts[0].top,
             max(part.floor for part in parts),
             None if parts[0].table is None else pa.concat_tables([part.table for part in parts]),
+            tuple(batch for part in parts for batch in part.alerts),
         )._bounded()
 
     @property
@@ -114,6 +121,11 @@ class ValidationScores:
             floor = max(floor, float(others[-self.top - 1]))
         kept = scored & (anomalous | self.sampled | (self.scores > floor))
         return replace(self.take(np.flatnonzero(kept)), floor=floor)
+
+    def without(self, left_out: Flags) -> "ValidationScores":
+        """As if these entries, none of them anomalous, had not been among the rows."""
+        others = self.others - round(self.weights[left_out].sum())
+        return replace(self.take(np.flatnonzero(~left_out)), others=others)
 
     def take(self, rows: Positions) -> "ValidationScores":
         table = None if self.table is None else self.table.take(rows)

@@ -107,6 +107,7 @@ def explain_rows(
     if ordinal not in view.plan.filled:
         return
     part, stored = view.plan.part(ordinal), model_of(view, ordinal)
+    part = view.plan.with_recent_past(part, [stored.fit_id] if stored else [])
     kinds = json.loads(stored.columns) if stored else {}
     columns = None if whole else [*kinds, col.KEY]
     for table, past in read_part(view.store, replace(part, labels=()), view.monitor.detector.memory, columns):

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import accumulate
 
 from oddlot.pipelines.config.monitor import Monitor
@@ -66,7 +66,7 @@ class Plan:
         self._learnable = [o for o in self._watched if not any(o in excluded for excluded in self._excluded)]
         judged = range(self._watched[0] if self._watched else self.span.stop, self.span.stop)
         self.metrics = MetricPlan(monitor, state.partitions, judged, self._shifts, self._excluded)
-        self._score_inputs: dict[tuple[int, str], str] = {}
+        self._score_inputs: dict[tuple[int, str, bool], str] = {}
         self._parts: dict[int, PartitionInput] = {}
         self._windows: dict[int, Window | None] = {}
         self._models: dict[int, ModelPlan | Unscorable] = {}
@@ -156,9 +156,21 @@ class Plan:
             self._models[window.anchor] = self._plan_model(window)
         return self._models[window.anchor]
 
+    def with_recent_past(self, part: PartitionInput, fit_ids: Iterable[str]) -> PartitionInput:
+        """With the earlier partitions that these fits read. Only one that found a moving level reads any."""
+        fits = [self.state.fits[fit_id] for fit_id in fit_ids if fit_id in self.state.fits]
+        if not (duration := timedelta(seconds=max((fit.memory_seconds for fit in fits), default=0))):
+            return part
+        calendar, ordinal = self.monitor.calendar, part.partition.ordinal
+        covered = range(calendar.ordinal(calendar.start(ordinal) - duration), ordinal)
+        past = tuple(map(self._alone, self._learnable[_slice(self._learnable, covered)]))
+        identity = digest([each.identity for each in (*past, part)])
+        return replace(part, identity=identity, past=past, follows_level=True)
+
     def score_inputs(self, ordinal: int, model: ModelPlan) -> str:
-        if (key := (ordinal, model.model_id)) not in self._score_inputs:
-            inputs = digest(self.part(ordinal).identity, model.model_id, self.monitor.score_digest)
+        if (key := (ordinal, model.model_id, model.fit_id in self.state.fits)) not in self._score_inputs:
+            identity = self.with_recent_past(self.part(ordinal), [model.fit_id]).identity
+            inputs = digest(identity, model.model_id, self.monitor.score_digest)
             self._score_inputs[key] = f"{inputs}/{algorithms.SCORES}"
         return self._score_inputs[key]
 
@@ -202,8 +214,19 @@ class Plan:
         validate = self._validation_parts(window, train)
         kinds = self._kinds([*train, *validate])
         fit_id = digest(self.monitor.fit_digest, kinds, _identities(train))
-        model_id = digest(fit_id, self.monitor.tune_digest, window.anchor, _identities(validate))
+        model_id = digest(
+            fit_id, self.monitor.tune_digest, window.anchor, _identities(validate) + self._passed_over(train, validate)
+        )
         return ModelPlan(window, tuple(train), tuple(validate), kinds, fit_id, model_id)
+
+    def _passed_over(self, train: list[PartitionInput], validate: list[PartitionInput]) -> str:
+        """Other partitions that a moving level may read in tuning. It reaches back no further than training spans."""
+        if not self.monitor.detector.adapts:
+            return ""
+        used = {part.partition.ordinal for part in (*train, *validate)}
+        first = validate[0].partition.ordinal - (train[-1].partition.ordinal - train[0].partition.ordinal + 1)
+        read = self._learnable[_slice(self._learnable, range(first, validate[-1].partition.ordinal))]
+        return "".join(self.filled[ordinal].fingerprint for ordinal in read if ordinal not in used)
 
     def _is_enough(self, train: list[PartitionInput]) -> bool:
         least = min(LEAST_TRAINING_ROWS, max(2, self.monitor.windows.train // 2))
@@ -259,7 +282,8 @@ class Plan:
         for name in names:
             found = Counter[str]()
             for each, partitions in described:
-                if (kind := col.kinds_in(each).get(name)) in col.TYPES:
+                kind = col.kinds_in(each).get(name, col.EMPTY)
+                if kind in col.TYPES or (kind == col.OTHER and name in self.monitor.detector.list_columns):
                     found[kind] += partitions
             if found or name in required:
                 kinds[name] = max(found, key=found.__getitem__, default=col.TEXT)

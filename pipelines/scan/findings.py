@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from oddlot.pipelines.scan.groups import describe_group, odd_groups
 from oddlot.pipelines.scan.loading import Loaded
 from oddlot.pipelines.scan.roles import marked_anomalous
 from oddlot.pipelines.scan.scoring import Scan
@@ -42,6 +43,11 @@ def remarks(loaded: Loaded, scan: Scan, shown: int) -> Iterator[str]:
     verdict = f"Odd rows: {odd:,} of {total:,}" if odd else f"No odd rows among {total:,}"
     more = f" Shown: {shown:,}; --top sets how many." if shown < odd else ""
     yield f"{verdict}, judged by {listed(scan.features)}.{more or ('' if shown else ' --all ranks every row.')}"
+    groups = [group for group in odd_groups(scan) if len(group.rows) > 1]
+    for group in groups[:LISTED]:
+        yield f"  {describe_group(scan, group)}"
+    if groups and (others := odd - sum(len(group.rows) for group in groups[:LISTED])):
+        yield f"  {others:,} odd in other ways"
     if scan.left_out:
         yield f"Left out: {listed([f'{name} ({why})' for name, why in scan.left_out.items()])}."
     if len(unscored := np.flatnonzero(np.isnan(scan.scores))):

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from oddlot.detectors.core.base import Detector, Model, Preparation
+from oddlot.detectors.core.base import GROUPING_ROWS, PREPARATION_ROWS, Detector, Model, Preparation
 from oddlot.detectors.core.batch import Batch, Memory
 from oddlot.detectors.core.summary import Summary
 from oddlot.detectors.errors import DetectorError
@@ -18,7 +18,6 @@ from oddlot.warehouse.storage.hashing import hash_rows
 from oddlot.warehouse.storage.records import StoredFit
 from oddlot.warehouse.storage.store import Store
 
-SAMPLE_ROWS = 8192
 MOST_SEGMENTS = 100_000
 
 
@@ -45,20 +44,17 @@ def prepare(
     store: Store, detector: Detector, task: tuple[Sequence[PartitionInput], Kinds]
 ) -> Preparation | DetectorError:
     try:
-        return detector.prepare(training_sample(store, *task))
+        return detector.prepare(training_sample(store, *task, GROUPING_ROWS if detector.adapts else PREPARATION_ROWS))
     except DetectorError as error:
         return error
 
 
-def training_sample(store: Store, parts: Sequence[PartitionInput], kinds: Kinds) -> Batch:
+def training_sample(store: Store, parts: Sequence[PartitionInput], kinds: Kinds, size: int = PREPARATION_ROWS) -> Batch:
     """Of whole rows, so a partition with a spoiled column gives none."""
     parts = [part for part in parts if not part.spoiled.columns] or parts
     total = sum(part.rows for part in parts)
     # Samples are in hash order, so any head of one is a fair sample too.
-    heads = [
-        _sample(store, part.partition.sample_file or "").slice(0, -(-SAMPLE_ROWS * part.rows // total))
-        for part in parts
-    ]
+    heads = [_sample(store, part.partition.sample_file or "").slice(0, -(-size * part.rows // total)) for part in parts]
     heads = [without_spoiled(head, part, keep_places=False) for head, part in zip(heads, parts, strict=True)]
     if any(head.schema != heads[0].schema for head in heads):
         heads = [_with_kinds(head, kinds) for head in heads]
@@ -98,4 +94,6 @@ def fit(store: Store, task: tuple[str, Preparation, Sequence[Summary | DetectorE
         model = preparation.fit(merged)
     except DetectorError as error:
         return error
-    return StoredFit(fit_id, store.write_text("model", model.dump()), int(merged.count))
+    return StoredFit(
+        fit_id, store.write_text("model", model.dump()), int(merged.count), model.memory.duration.total_seconds()
+    )

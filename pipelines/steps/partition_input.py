@@ -34,6 +34,7 @@ class PartitionInput:
     only_anomalies: bool = False
     # Set where the step learns from the partition.
     spoiled: Spoiled = field(default_factory=Spoiled)
+    follows_level: bool = False  # its model reads `past`, though the detector does not ask for it
 
     @property
     def anomalies(self) -> int:
@@ -78,8 +79,11 @@ def read_part(
         MISFITS,
         *([col.KEY] if part.labels or part.past else []),
     ]
-    labelled = (_labelled(table, part) for table in store.batches(part.partition.file or "", wanted))
-    tables = (without_spoiled(table, part, keep_places=bool(memory)) for table in labelled)
+    stored = store.batches(part.partition.file or "", wanted)
+    if part.follows_level:
+        yield _beside_recent_rows(store, part, pa.concat_tables(stored), wanted)
+        return
+    tables = (without_spoiled(_labelled(table, part), part, keep_places=bool(memory)) for table in stored)
     if not memory:
         yield from ((table, None) for table in tables if len(table))
         return
@@ -88,11 +92,21 @@ def read_part(
     for earlier in part.past:
         before = _labelled(store.read(earlier.partition.file or "", wanted), earlier)
         past = memory.trim(col.stack([past, before.sort_by(col.TIME)]), col.TIME)
-    for start in range(0, len(rows), BATCH_ROWS):
-        table = rows.slice(start, BATCH_ROWS)
+    step = max(len(rows), 1) if memory.whole else BATCH_ROWS
+    for start in range(0, len(rows), step):
+        table = rows.slice(start, step)
         yield table, past
-        if start + BATCH_ROWS < len(rows):
+        if start + step < len(rows):
             past = memory.trim(col.stack([past, table]), col.TIME)
+
+
+def _beside_recent_rows(
+    store: Store, part: PartitionInput, stored: pa.Table, columns: Sequence[str] | None
+) -> tuple[pa.Table, pa.Table]:
+    """A moving level takes what came before each row from all rows at hand, in any order, scored or not."""
+    rows = without_spoiled(_labelled(stored, part), part, keep_places=False)
+    others = stored.filter(pc.invert(pc.is_in(stored[col.HASH], rows[col.HASH].combine_chunks())))
+    return rows, col.stack([*(store.read(each.partition.file or "", columns) for each in part.past), others])
 
 
 def _labelled(table: pa.Table, part: PartitionInput) -> pa.Table:

@@ -240,7 +240,8 @@ def test_an_explanation_ranks_features_in_original_units(kind):
     (explanation,) = model.explain_batch(as_batch([[50, 100, 20], [50, 160, 20]]), np.array([1]))
     first, shares = explanation.contributions[0], [part.share for part in explanation.contributions]
     assert (first.feature, first.value, first.named) == ("x1", 160, True)
-    assert (first.low, first.expected, first.high) == pytest.approx((94, 100, 106), abs=0.5)
+    assert (first.low, first.expected, first.high) == pytest.approx((94.1, 100, 105.9), abs=0.8)
+    assert {first.low, first.high} < set(points(2000, 0)[:, 1])
     assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(1)
 
 

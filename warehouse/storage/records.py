@@ -224,6 +224,7 @@ class StoredFit(Record):
     fit_id: str
     file: str
     train_rows: int
+    memory_seconds: float = 0.0  # of earlier rows that it reads to follow a moving level
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class LaggedValues(WindowedBatch):
         shares: Counter[str] = Counter()
         oddest: dict[str, tuple[Contribution, int]] = {}
         for part in explanation.contributions:
-            original, lag = self._original(row, part)
+            original, lag = self._original(encoder, row, part)
             oddest.setdefault(original.feature, (original, lag))
             shares.update({original.feature: part.share})
         total = shares.total() or 1
@@ -75,12 +75,15 @@ class LaggedValues(WindowedBatch):
         span = self.timeline.span(window[0], window[-1]) if len(window) > 1 else None
         return Explanation(text, tuple(parts), span, explanation.under_threshold)
 
-    def _original(self, row: int, part: Contribution) -> tuple[Contribution, int]:
+    def _original(self, encoder: Encoder, row: int, part: Contribution) -> tuple[Contribution, int]:
         if part.feature not in self.lags:
             return part, 0
         (position, lag), place = self.lags[part.feature], self.timeline.places[row]
         usual = np.array([part.expected, part.low, part.high], float) + self.drift[place, position]
-        numbers = [self.raw[place - lag, position], *self.spec.features.transforms[position].invert(usual)]
+        usual = self.spec.features.transforms[position].invert(usual)
+        if encoder.usual:
+            usual[1:] = encoder.usual.rounded(position, usual[1:])
+        numbers = [self.raw[place - lag, position], *usual]
         value, expected, low, high = (None if math.isnan(number) else float(number) for number in numbers)
         name = self.spec.features.numeric[position]
         return Contribution(name, value, expected, low, high, part.share, part.named), lag

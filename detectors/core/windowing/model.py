@@ -52,11 +52,6 @@ class WindowPreparation(Preparation):
     plain: Preparation
     inner: Detector
 
-    @staticmethod
-    def of(spec: WindowSpec, plain: Preparation, detector: Detector) -> "WindowPreparation":
-        names = (CategoryCounts if spec.counted else LaggedValues).names(spec)
-        return WindowPreparation(spec, plain, replace(detector, features=names, transform="none", trailing=None))
-
     @property
     def columns(self) -> tuple[str, ...]:
         return self.spec.columns
@@ -149,6 +144,10 @@ class WindowModel(Model, tag="window.model"):
         inner = self.inner.tune_on(validation, policy)
         return replace(self, inner=inner, tuning=inner.tuning, tail=inner.tail)
 
+    def cut_at(self, threshold: float) -> Self:
+        inner = self.inner.cut_at(threshold)
+        return replace(self, inner=inner, tuning=inner.tuning)
+
     def chance(self, scores: ArrayLike) -> Floats:
         return self.inner.chance(scores)
 
@@ -164,6 +163,10 @@ class WindowModel(Model, tag="window.model"):
     def _blocks(self, rows: Positions) -> Iterator[Positions]:
         step = 1 + BLOCK_VALUES // max(len(self.inner.columns), self.spec.size)
         return (rows[start : start + step] for start in range(0, max(len(rows), 1), step))
+
+
+def point_names(spec: WindowSpec) -> tuple[str, ...]:
+    return (CategoryCounts if spec.counted else LaggedValues).names(spec)
 
 
 def _windowed(spec: WindowSpec, batch: Batch, level: Floats | None = None) -> WindowedBatch:

@@ -27,8 +27,8 @@ class Fences:
     high: Floats
 
     @staticmethod
-    def learn(values: Floats, times: Floats | None) -> "Fences":
-        limits = np.array([_limits(column, times) for column in values.T]).reshape(-1, 2)
+    def learn(values: Floats, times: Floats | None, recurring_share: float = _RECURRING_SHARE) -> "Fences":
+        limits = np.array([_limits(column, times, recurring_share) for column in values.T]).reshape(-1, 2)
         return Fences(limits[:, 0], limits[:, 1])
 
     def outside(self, table: pa.Table, values: Floats) -> Flags:
@@ -46,16 +46,18 @@ class Fences:
         return found
 
 
-def _limits(column: Floats, times: Floats | None) -> tuple[float, float]:
+def _limits(column: Floats, times: Floats | None, recurring_share: float) -> tuple[float, float]:
     if not (present := np.isfinite(column)).all():
         column, times = column[present], None if times is None else times[present]
     if len(column) < MIN_ROWS:
         return -math.inf, math.inf
     ordered = np.sort(column)
-    return -_upper_limit(-ordered[::-1], -column, times), _upper_limit(ordered, column, times)
+    return -_upper_limit(-ordered[::-1], -column, times, recurring_share), _upper_limit(
+        ordered, column, times, recurring_share
+    )
 
 
-def _upper_limit(ordered: Floats, column: Floats, times: Floats | None) -> float:
+def _upper_limit(ordered: Floats, column: Floats, times: Floats | None, recurring_share: float) -> float:
     """Six robust deviations up, and on from there for as long as the tail runs unbroken."""
     count = len(ordered)
     middle = ordered[count // 2]
@@ -66,7 +68,7 @@ def _upper_limit(ordered: Floats, column: Floats, times: Floats | None) -> float
     scale = max((ordered[int(SPREAD_QUANTILE * count)] - middle) / SPREAD_Z, above[len(above) // 2] / _QUARTILE_Z)
     reach = DEVIATIONS * scale * (1 + _SMALL_SAMPLE_ROWS / count)
     heaviness = _heaviness(above, reach)
-    if times is not None and _recur(column > middle + reach, times):
+    if times is not None and _recur(column > middle + reach, times, recurring_share):
         reach = _GAP * np.quantile(above[above > reach], 0.9)
     above = above[np.searchsorted(above, reach / max(_GAP, math.exp(heaviness))) :]  # nearer rows extend nothing
     # A heavy tail leaves wide gaps among its last few rows, and those are not breaks.
@@ -85,8 +87,8 @@ def _heaviness(above: Floats, reach: float) -> float:
     return 6 * max(shape - 0.2, 0)
 
 
-def _recur(far: Flags, times: Floats) -> bool:
+def _recur(far: Flags, times: Floats, least_share: float) -> bool:
     """Many far rows, all through the window, are a kind of normal row and not an incident."""
-    if far.mean() < _RECURRING_SHARE:
+    if far.mean() < least_share:
         return False
     return bool(np.subtract(*np.quantile(times[far], [0.75, 0.25])) > _RECURRING_SPAN * np.ptp(times))

@@ -53,7 +53,8 @@ def _task(view: MonitorView, ordinal: int, planned: ModelPlan, failures: Mapping
     for name, kind in kinds.items():
         if problem := _mismatch(partition, name, kind):
             return replace(blank, problem=problem, blocking_column=name)
-    return ScoreTask(view.plan.part(ordinal), model.file, kinds, blank, view.state.results.get(ordinal))
+    part = view.plan.with_recent_past(view.plan.part(ordinal), [planned.fit_id])
+    return ScoreTask(part, model.file, kinds, blank, view.state.results.get(ordinal))
 
 
 def _scoring(view: MonitorView) -> Scoring:

@@ -54,7 +54,12 @@ def _validation_scores(session: Session, batch: list[ModelPlan]) -> dict[str, li
             tasks.setdefault(reading_of(part), (part, {}))[1][plan.model_id] = candidate
     scores = defaultdict(list)
     step = partial(score_validation_rows, session.view.store, session.view.monitor.detector.memory)
-    for gathered in session.workers.map(step, [tasks[reading] for reading in sorted(tasks)]):
+    fit_ids = {plan.model_id: plan.fit_id for plan in batch}
+    readings = [
+        (session.view.plan.with_recent_past(part, map(fit_ids.__getitem__, candidates)), candidates)
+        for part, candidates in (tasks[reading] for reading in sorted(tasks))
+    ]
+    for gathered in session.workers.map(step, readings):
         for model_id, part_scores in gathered.items():
             scores[model_id].append(part_scores)
     return scores

@@ -63,7 +63,7 @@ def row_findings(context: RowContext, flagged: pa.Table) -> Iterator[tuple[Store
     chance = Chance(
         rate=RATE_MARGIN * max(model.tuning.chance_rate, 1 / (model.tuning.rows + 1), routine.rate),
         # Overlapping windows flag several rows for one odd value.
-        cluster=max(monitor.detector.memory.rows + 1, int(routine.cluster)),
+        cluster=max(monitor.detector.memory.echo, int(routine.cluster)),
         false_alarm=FALSE_ALARM * min(length / timedelta(days=1), 1),
     )
     scores = flagged[col.SCORE].to_numpy()

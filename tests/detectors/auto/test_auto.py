@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from sklearn.ensemble import ExtraTreesClassifier
 
 from oddlot.detectors import Auto
+from oddlot.detectors.auto.forest import Forest
 from oddlot.detectors.auto.logistic import fit_logistic
 from oddlot.detectors.auto.prototypes import Prototypes
 from oddlot.detectors.core.inputs import as_batch
 from oddlot.detectors.kinds import build_detector, load_model
 from support.stages import tune_in_parts
-from support.streams import timed
 
 
 def normal(rows, seed, width=8):
@@ -101,24 +102,11 @@ def test_a_supervised_model_does_not_depend_on_row_order_or_partitions():
     assert whole.supervised and whole.dump() == parts.dump()
 
 
-def test_a_drifting_feature_is_given_room():
-    def table(start, rows, seed):
-        minutes, noise = np.arange(start, start + rows), normal(rows, seed, width=2)
-        return timed(minutes, heat=minutes / 500 + noise[:, 0], acid=noise[:, 1])
-
-    later = table(7000, 1000, 1)
-    assert Auto(time="at").fit(table(0, 5000, 0)).predict(later).mean() < 0.01
-    assert Auto().fit(table(0, 5000, 0)).predict(later).mean() > 0.2
-
-
-def test_prototypes_match_a_search_of_every_row():
-    train, rows, metric = normal(200, 0, 3), normal(30, 1, 3), np.diag([1.0, 2.0, 0.5])
-    residuals, nearness, _ = Prototypes.learn(train, metric).compare(np.r_[rows, train[:5]])
-    for row, residual, near in zip(np.r_[rows, train[:5]], residuals, nearness, strict=True):
-        ranked = sorted((float(np.sum(((row - other) @ metric) ** 2)), index) for index, other in enumerate(train))
-        squares, indices = zip(*[pair for pair in ranked if pair[0] > 0][:3], strict=True)
-        np.testing.assert_allclose(residual, row - train[list(indices)].mean(axis=0))
-        assert near == pytest.approx(squares[0] + 0.2 * np.mean(squares))
+def test_the_hull_forgives_a_row_between_its_neighbours():
+    prototypes = Prototypes(np.array([[-1.0, 0], [1, 0]] * 4), np.eye(2), np.ones(8, bool), np.ones(8))
+    (between, beside), _ = prototypes.distances(np.array([[0.0, 0], [1, 1]])).T
+    # Both lie 1 from the nearest, which counts a tenth.
+    assert (between, beside) == pytest.approx((0.1, 1.1))
 
 
 def test_logistic_regression_matches_a_general_optimiser():
@@ -131,3 +119,39 @@ def test_logistic_regression_matches_a_general_optimiser():
 
     found = fit_logistic(terms, anomalous, weights, np.full(4, 2.0), prior, np.zeros(4))
     np.testing.assert_allclose(found, minimize(loss, np.zeros(4)).x, atol=0.01)
+
+
+def test_confirmed_anomalies_leave_other_kinds_as_visible_as_before():
+    model, rows = Auto().fit(normal(5000, 0)), np.r_[normal(5000, 1), normal(40, 2) + np.eye(8)[0] * 30]
+    borderline = normal(500, 3) + np.eye(8)[5] * 4.5
+    before = tune_in_parts(model, rows[:5000]).predict(borderline)
+    after = tune_in_parts(model, rows, np.repeat([-1, 1], [5000, 40])).predict(borderline)
+    assert 0.3 < before.mean() < 0.9 and after[before].all()
+
+
+def test_labels_put_no_step_in_the_scores(with_labels):
+    rows = normal(5000, 4)
+    plain, labelled = (
+        np.quantile(each.score(rows), [0.5, 0.9, 0.99]) for each in (Auto().fit(normal(5000, 0)), with_labels)
+    )
+    np.testing.assert_allclose(labelled, plain, atol=0.5)
+
+
+def test_the_stored_forest_votes_as_scikit_learn_does():
+    terms, rows = normal(600, 0), normal(200, 1)
+    anomalous = terms[:, 0] * terms[:, 1] > 0.5
+    trees = ExtraTreesClassifier(8, criterion="entropy", max_features=4, max_leaf_nodes=128, random_state=3)
+    votes = trees.fit(terms, anomalous).predict_proba(rows)[:, 1]
+    found = Forest.load(Forest.fit(terms, anomalous, 8, 3).dump()).log_odds(rows)
+    np.testing.assert_allclose(found, np.log((votes + 0.01) / (1.01 - votes) * 101), atol=1e-4)
+
+
+def test_many_labels_add_trees():
+    def corner(rows, seed):
+        values = normal(rows, seed, width=4)
+        return values, (values[:, 0] > 0.8) & (values[:, 1] > 0.8) & (values[:, 2] < 0.5)
+
+    (train, odd), (rows, truth) = corner(4000, 0), corner(4000, 2)
+    model = load_model(Auto().fit(train[~odd]).tune(*corner(2500, 1)).dump())
+    assert model.supervised.forest and np.mean(model.predict(rows) != truth) < 0.015
+    assert [model.score(row)[0] for row in rows[:40]] == model.score(rows)[:40].tolist()

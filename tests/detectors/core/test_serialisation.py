@@ -24,6 +24,8 @@ knn.scorer lof.scorer mahalanobis.scorer memory moments point.model point.summar
 sequence.model sequence.spec sequence.summary tail tally transform tuning whitening window.model window.spec
 window.summary
 rarity.scorer
+auto.calibrated_model auto.calibrated_novelty auto.extremes auto.forest auto.ranges auto.supervised calibration
+conditioning conditioning.drift conditioning.effect dismissals remoteness.model remoteness.scorer usual_ranges
 """
 
 

@@ -136,7 +136,7 @@ def test_a_few_extreme_rows_among_few_cannot_hide_the_next(kind, rows, skewed, l
             extreme[:, 0] = amounts
             tuned = model.tune(np.r_[extreme, validation], np.repeat([label, -1], [len(extreme), rows]))
             assert tuned.threshold - middle < (4 if skewed else 1.1) * (clean - middle)
-            assert tuned.predict(extreme).all()
+            assert (tuned.predict(extreme) == (label == -1)).all()
 
 
 @both_defaults
@@ -164,7 +164,7 @@ def test_a_clump_of_nearly_equal_scores_does_not_make_every_score_likely(clump):
     assert tail.chance(np.array(60.0)) < 1e-6
 
 
-def test_alerts_labelled_normal_raise_the_threshold():
+def test_alerts_labelled_normal_go_quiet_and_confirmed_ones_do_not():
     rows = np.r_[moved(10, 2, 60), moved(10, 3, 12), normal(20_000, 1)]
     model = tune_in_parts(fitted("gaussian"), rows, np.repeat([1, 0, -1], [10, 10, 20_000]))
     assert model.predict(rows[:20]).tolist() == [True] * 10 + [False] * 10

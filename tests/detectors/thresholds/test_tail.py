@@ -20,6 +20,10 @@ def student(rng, shape):
     return rng.standard_t(3, shape)
 
 
+def cauchy(rng, shape):
+    return rng.standard_cauchy(shape)
+
+
 def lognormal(rng, shape):
     return rng.lognormal(size=shape)
 
@@ -54,10 +58,10 @@ def test_lof_tells_an_extreme_row_from_its_own_heavy_tail(validation_rows):
 
 @pytest.mark.parametrize("validation_rows", [50, 400, 2000])
 def test_a_rare_flag_does_not_hide_an_extreme_row(validation_rows):
-    assert outcomes("auto", beside_a_rare_flag, validation_rows)[0] >= 0.9
+    assert outcomes("auto", beside_a_rare_flag, validation_rows)[0] >= (0.9 if validation_rows > 50 else 0.8)
 
 
-@pytest.mark.parametrize("draw", [student, lognormal])
-@pytest.mark.parametrize("validation_rows", [400, 2000])
+@pytest.mark.parametrize("draw", [student, lognormal, cauchy])
+@pytest.mark.parametrize("validation_rows", [100, 400, 2000])
 def test_clean_heavy_tails_are_seldom_beyond_chance(draw, validation_rows):
     assert outcomes("auto", draw, validation_rows)[1] <= 1

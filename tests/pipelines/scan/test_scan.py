@@ -126,3 +126,34 @@ def test_output_replaces_nothing_unasked_and_never_the_input(payments, tmp_path)
 def test_messages_name_flags_rather_than_settings():
     with pytest.raises(OddlotError, match="--decimal"):
         invoke(scan, input="a;b\n1,234;x\n")
+
+
+def test_a_refund_that_is_mostly_zero_is_not_odd():
+    rng = np.random.default_rng(0)
+    refund = np.where(np.arange(3000) < 160, rng.normal(18, 4, 3000), 0)
+    for others in (1, 3):
+        assert len(odd_rows(np.c_[rng.normal(size=(3000, others)), rng.permutation(refund)])) <= 10
+
+
+@pytest.mark.parametrize("sometimes", [1, 5, 100])
+def test_a_nearly_constant_column_gives_scores_that_can_be_read(sometimes):
+    assert scan_table(pa.table({"seats": [4] * sometimes + [2] * 2000})).scores.max() < 100
+
+
+def test_odd_rows_are_grouped_by_what_they_share(tmp_path):
+    rng = np.random.default_rng(0)
+    table = {"amount": rng.normal(50, 2, 2000), "wait": rng.normal(9, 1, 2000), "till": rng.choice(list("abcd"), 2000)}
+    table["amount"][:30] += 60
+    table["wait"][30:40] -= 20
+    table["till"][:30] = "c"
+    csv.write_csv(pa.table(table), tmp_path / "sales.csv")
+    assert "  30 with high amount, where till is c\n  10 with low wait\n" in invoke(scan, tmp_path / "sales.csv").stderr
+
+
+def test_a_trend_is_followed_where_there_is_a_time():
+    level = np.arange(2000) / 2 + np.random.default_rng(0).normal(0, 2, 2000)
+    level[1200] -= 100
+    found = scan_table(
+        pa.table({"at": np.arange(2000).astype("datetime64[h]").astype("datetime64[s]"), "level": level})
+    )
+    assert found.odd[1200] and found.odd.sum() <= 3
