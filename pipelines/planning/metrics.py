@@ -1,6 +1,5 @@
 """What each partition's profile, measurements and validation should rest on."""
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
@@ -9,7 +8,7 @@ from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.planning.rolling_digest import RollingDigest
 from oddlot.pipelines.planning.windows import floor_of
 from oddlot.pipelines.steps import algorithms
-from oddlot.warehouse import columns as col
+from oddlot.pipelines.steps.validate.retyping import Retyped, retyped_columns
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.storage.records import Partition
 
@@ -35,8 +34,7 @@ class MetricPlan:
         self.schema_reach = max(monitor.windows.train, SHORTEST_COMPARISON)
         self.reach = max(self.profile_reach + self.measurement_reach, self.schema_reach)
         self._rows = {o: f"{each.fingerprint} {each.rejected} {each.unreadable}" for o, each in partitions.items()}
-        self._columns = {o: each.columns for o, each in partitions.items() if each.rows and o in judged}
-        self._filled = sorted(o for o in self._columns if not self.is_excluded(o))
+        self._retyped = retyped_columns(each for o, each in sorted(partitions.items()) if o in judged)
         self._profile_inputs: dict[int, str] = {}
         self._validation_inputs: dict[int, str] = {}
         self._history = RollingDigest({o: self.profile_inputs(o) for o in judged if not self.is_excluded(o)})
@@ -65,19 +63,12 @@ class MetricPlan:
         """Changes with the partition's rows, and with the lines of it that were rejected."""
         return self._rows.get(ordinal, "")
 
-    def former_numbers(self, ordinal: int) -> tuple[str, ...]:
-        """The columns that are stored as text here, and as numbers in most of the partitions just before."""
-        own, stop = self._columns.get(ordinal), bisect_left(self._filled, ordinal)
-        earlier = [self._columns[o] for o in self._filled[max(stop - SHORTEST_COMPARISON, 0) : stop]]
-        if own is None or earlier.count(own) == len(earlier):
-            return ()
-        kinds = [col.kinds_in(each) for each in earlier]
-        texts = (name for name, kind in col.kinds_in(own).items() if kind == col.TEXT)
-        return tuple(name for name in texts if 2 * sum(each.get(name) == col.NUMBER for each in kinds) > len(kinds))
+    def retyped(self, ordinal: int) -> tuple[Retyped, ...]:
+        return self._retyped.get(ordinal, ())
 
     def profile_inputs(self, ordinal: int) -> str:
         if ordinal not in self._profile_inputs:
-            inputs = f"{self._monitor.profile_digest} {self.data_version(ordinal)} {self.former_numbers(ordinal)}"
+            inputs = f"{self._monitor.profile_digest} {self.data_version(ordinal)} {self.retyped(ordinal)}"
             self._profile_inputs[ordinal] = f"{inputs}/{metrics.PROFILE_ALGORITHM}"
         return self._profile_inputs[ordinal]
 

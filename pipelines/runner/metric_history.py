@@ -42,7 +42,7 @@ class MetricHistory:
 
     def profile_task(self, ordinal: int) -> ProfileTask:
         partition = self._view.state.partitions.get(ordinal)
-        return ProfileTask(ordinal, self._plan.profile_inputs(ordinal), partition, self._plan.former_numbers(ordinal))
+        return ProfileTask(ordinal, self._plan.profile_inputs(ordinal), partition, self._plan.retyped(ordinal))
 
     def profiles_for(self, ordinal: int) -> dict[int, Profile]:
         earliest = ordinal - self._plan.profile_reach

@@ -68,7 +68,10 @@ class Revision:
         A late row may share a stored row's time by chance, so the reading must show that it tells of the rows again:
         it has others of the partition unchanged, or it has every time from that row to the partition's end.
         """
-        if self.keyed:
+        is_one_date = len(touched) == 1 and len(comparison.times) > 1 and np.ptp(comparison.times) == 0
+        # In another batch of the same date, every row has the time of the stored ones, and a few may equal them.
+        is_another_batch = is_one_date and not self.task.is_ranged and not most(comparison.unchanged)
+        if self.keyed or is_another_batch:
             return np.zeros(len(comparison.times), np.bool_)
         if comparison.unchanged.any():
             return comparison.time_covered

@@ -33,6 +33,9 @@ def _restates_its_rows(revision: Revision) -> bool:
     if min(revision.reading.rows) > min(revision.stored):
         return False
     comparisons = [revision.compared(ordinal) for ordinal in revision.stored]
+    if old.min() == old.max():
+        # With a date alone, the next batch of a day begins and ends where the last one did.
+        return most(comparisons[0].present)
     unchanged = np.concatenate([each.unchanged for each in comparisons])
     if unchanged.any():
         first = comparisons[0]
@@ -47,7 +50,7 @@ def _restates_its_rows(revision: Revision) -> bool:
     last = old.max()
     earlier = joined([each.new_times[each.new_times <= last] for each in comparisons])
     if max(revision.reading.rows) > max(revision.stored):
-        return old.min() < last and np.array_equal(np.sort(earlier), np.sort(old))
+        return np.array_equal(np.sort(earlier), np.sort(old))
     return 2 * len(earlier) > len(old)
 
 

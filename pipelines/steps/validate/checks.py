@@ -59,7 +59,7 @@ def validate_partition(store: Store, monitor: Monitor, task: ValidateTask) -> Va
     partition, checks = task.profiled.partition, list(task.schema_checks)
     if monitor.expectations and partition and partition.rows:
         checks += check_rows(store, monitor.expectations, monitor.calendar.zone, partition)
-    batches, period = partial(metric_batches, store, task.profiled), monitor.period(task.profiled.ordinal)
+    batches, period = partial(metric_batches, store, monitor, task.profiled), monitor.period(task.profiled.ordinal)
     findings = diagnose(monitor.metric_settings, period, task.profiles, task.ranges, task.failed, batches)
     reasons = {position: finding.reason for finding in findings for position in finding.failed}
     failures, rows = [check for check in checks if not check.success], partition.rows if partition else 0

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.detectors.errors import DetectorError
@@ -15,28 +14,21 @@ from oddlot.detectors.features.roles import choose_columns
 from oddlot.detectors.metrics import Profiler
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.steps.ingest.partitioner import times_of
+from oddlot.pipelines.steps.validate.retyping import Retyped, kinds_to_restore, with_kinds
 from oddlot.warehouse import columns as col
-from oddlot.warehouse.decimals import as_floats
 from oddlot.warehouse.storage.hashing import Hashes, hash_rows
 from oddlot.warehouse.storage.records import Partition, StoredProfile
 from oddlot.warehouse.storage.store import Store
 
-# With more odd cells than this, a column of numbers has really become text.
-MOST_ODD_SHARE = 0.05
-PLAIN_NUMERAL = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$"
-
 
 @dataclass(frozen=True)
 class ProfileTask:
-    """`partition` is None where no source ever had a line for it.
-
-    `former_numbers` are its text columns that held numbers before.
-    """
+    """`partition` is None where no source ever had a line for it."""
 
     ordinal: int
     inputs: str
     partition: Partition | None
-    former_numbers: tuple[str, ...]
+    retyped: tuple[Retyped, ...]
 
 
 def profile_partition(store: Store, monitor: Monitor, task: ProfileTask) -> StoredProfile:
@@ -44,7 +36,7 @@ def profile_partition(store: Store, monitor: Monitor, task: ProfileTask) -> Stor
     if partition is None:
         return StoredProfile(task.ordinal, task.inputs, profiler.finish().dump(), "{}")
     shared_times, hashes = _shared_times(store, partition), [np.zeros(0, np.uint64)]
-    for rows, times, ranks in metric_batches(store, task):
+    for rows, times, ranks in metric_batches(store, monitor, task):
         profiler.add(rows, times, ranks)
         # Only rows that share their time can be equal. A copy may have been given a key and a label of its own.
         if len(shared_times):
@@ -56,22 +48,15 @@ def profile_partition(store: Store, monitor: Monitor, task: ProfileTask) -> Stor
     )
 
 
-def metric_batches(store: Store, task: ProfileTask) -> Iterator[tuple[pa.Table, NDArray[np.int64], Hashes]]:
+def metric_batches(
+    store: Store, monitor: Monitor, task: ProfileTask
+) -> Iterator[tuple[pa.Table, NDArray[np.int64], Hashes]]:
     """The user's columns, the times and the hashes of each batch of rows."""
     if not (task.partition and (file := task.partition.file)):
         return
-    numbers = [name for name in task.former_numbers if _has_few_odd_cells(store, file, name)]
+    kinds = kinds_to_restore(store, file, task.retyped, monitor.key)
     for table in store.batches(file):
-        names = col.user_columns(table.column_names)
-        rows = pa.table([as_floats(table[name]) if name in numbers else table[name] for name in names], names)
-        yield rows, times_of(table), table[col.HASH].to_numpy()
-
-
-def _has_few_odd_cells(store: Store, file: str, name: str) -> bool:
-    """One `0450` makes a text file's column text, and is no change of type. With no odd cell, the source changed it."""
-    cells = store.read(file, [name])[name].drop_null()
-    odd = len(cells) - (pc.sum(pc.match_substring_regex(cells, PLAIN_NUMERAL)).as_py() or 0)
-    return bool(0 < odd <= max(MOST_ODD_SHARE * len(cells), 1))
+        yield with_kinds(table, kinds), times_of(table), table[col.HASH].to_numpy()
 
 
 def _shared_times(store: Store, partition: Partition) -> NDArray[np.int64]:

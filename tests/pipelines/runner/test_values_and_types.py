@@ -154,3 +154,37 @@ def test_a_monitor_may_be_named_like_one_of_our_databases(site, name):
     assert site.value(f"SELECT count(*) FROM {name}.raw") == 400
     with duckdb.connect(site.home / "warehouse.duckdb", read_only=True) as client:
         assert client.sql(f"SELECT count(*) FROM {name}.partitions").fetchall() == [(2,)]
+
+
+def invoices(day, cancelled):
+    numbers = 536_000 + np.random.default_rng(day).integers(9000, size=200)
+    return day_rows(day, invoice=[f"C{n}" if at < cancelled else str(n) for at, n in enumerate(numbers)])
+
+
+@pytest.mark.parametrize(("first", "shown"), [(0, "BIGINT"), (1, "VARCHAR")])
+def test_codes_among_digits_are_neither_nulls_nor_a_change_of_type(site, first, shown):
+    for day, cancelled in enumerate([first, *[0] * 8, 2, 20, 0, 30, 12, 12, 12, 12, 0]):
+        site.land(f"{day:02}.csv", invoices(day, cancelled))
+    site.build()
+    assert site.value("SELECT typeof(any_value(invoice)) FROM raw") == shown
+    assert site.value("SELECT max(value) FROM metrics WHERE metric = 'null_share'") == 0
+    assert site.value("SELECT min(value) FROM metrics WHERE metric = 'schema'") == 1
+
+
+@pytest.mark.parametrize("type_", [pa.string(), pa.uint64(), pa.float64()], ids=str)
+@pytest.mark.parametrize("formats", [("parquet", "csv"), ("csv", "parquet")], ids="-".join)
+def test_a_key_keeps_its_kind_when_the_format_changes(site, type_, formats):
+    for day in range(3):
+        rows = day_rows(day)
+        site.land(f"{day}.{formats[day == 2]}", rows.set_column(0, "id", rows["id"].cast(type_)))
+    site.build()
+    assert site.value("SELECT min(value) FROM metrics WHERE metric = 'schema'") == 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_digits_that_a_source_retypes_are_a_change_of_type(site, order):
+    types = [pa.int64(), pa.string()][::order]
+    for day in range(3):
+        site.land(f"{day}.parquet", day_rows(day, n=pa.array(range(200)).cast(types[day == 2])))
+    site.build()
+    assert site.column("SELECT column_name FROM metrics WHERE metric = 'schema' AND value = 0") == ["n"]

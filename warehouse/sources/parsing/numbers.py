@@ -11,7 +11,10 @@ from oddlot.warehouse.sources.parsing.cells import Cells, count, first_value, wh
 SPACES = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = r"\s*(?:[$€£¥₹]|USD|EUR|GBP|CHF)\s*"
 EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-CODE = r"^(0\d+|[-+]?(9\d{18}|\d{20,}))$"
+# An invoice number such as C536379 is no damaged measurement, however rare it is among plain ones.
+LETTERED_CODE = r"[A-Z]{1,3}-?\d{4,}"
+CODE = rf"^(0\d+|[-+]?(9\d{{18}}|\d{{20,}})|{LETTERED_CODE})$"
+NUMBER_OR_CODE = rf"^{LETTERED_CODE}$|(?i:^[^a-df-z]*$|inf|USD|EUR|GBP|CHF)"
 # A float holds any number of 15 digits, and is itself written with at most 17.
 SURE_DIGITS, FLOAT_DIGITS = 15, 17
 LARGEST_WITH_CENTS = 1e13
@@ -40,7 +43,7 @@ class NumberSurvey:
     comma_only: int = 0
     either: str = ""  # a value, such as 1,234, that depends on the decimal mark
     fractions: bool = False
-    codes: bool = False  # digits with leading zeros, or too many of them for an integer
+    codes: bool = False  # digits with leading zeros or capitals, or too many of them for an integer
 
     def add(self, cells: Cells) -> None:
         plain = cells.plain_numbers
@@ -60,7 +63,7 @@ class NumberSurvey:
 
     def _add_written(self, filled: pa.Array) -> None:
         self.filled += count(filled)
-        text = _bare(filled.filter(pc.match_substring_regex(filled, r"(?i)^[^a-df-z]*$|inf|USD|EUR|GBP|CHF")))
+        text = _bare(filled.filter(pc.match_substring_regex(filled, NUMBER_OR_CODE)))
         point, comma = (pc.match_substring_regex(text, pattern) for pattern in PATTERNS.values())
         numbers = pc.or_(point, comma)
         self.numbers += numbers.true_count

@@ -171,3 +171,16 @@ def test_a_fixed_file_clears_its_rejected_lines(site):
     assert partitions(site)[0].unreadable == 1
     overwrite(site, path.name, day_rows(0))
     assert (partitions(site)[0].unreadable, site.rows("FROM rejects")) == (0, [])
+
+
+@pytest.mark.parametrize("sizes", [(40, 25), (40, 40, 60)])
+def test_batches_of_one_date_add_up_in_a_latest_file(either, sizes):
+    batches = [day_rows(0, n, seed, ts=[key(0)] * n, id=100 * seed + np.arange(n)) for seed, n in enumerate(sizes)]
+    overwrite(either, "latest.csv", *batches)
+    assert counts(either) == [sum(sizes)]
+
+
+def test_one_equal_sale_does_not_make_a_batch_a_correction_of_the_last(tmp_path):
+    site = Site(tmp_path, key=None)
+    overwrite(site, "latest.csv", *(pa.table({"ts": [key(0)] * 40, "item": np.arange(40) + at}) for at in (0, 39)))
+    assert set(site.column("SELECT item FROM raw")) == set(range(79))
