@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddlot.warehouse.decimals import as_floats
+from oddlot.warehouse.decimals import as_floats, loses_digits, whole_digits_if_long
 from oddlot.warehouse.misfits import misfit_texts
 
 PREFIX = "__oddlot_"
@@ -109,6 +109,22 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
         for field in schema:
             types.setdefault(field.name, set()).add(field.type)
     return pa.schema((name, _common_type(found)) for name, found in types.items())
+
+
+def lossless_schema(schemas: Collection[pa.Schema], tables: Iterable[pa.Table]) -> pa.Schema:
+    """As `common_schema`, but text where floats meet numbers that they cannot hold. Only then are the tables read."""
+    common = common_schema(schemas)
+    exact = {field.name for schema in schemas for field in schema if field.type != pa.float64()}
+    widened = {field.name for field in common if field.type == pa.float64()} & exact
+    lossy: set[str] = set()
+    for table in tables if widened else ():
+        lossy |= {name for name in widened.intersection(table.column_names) if _would_be_rounded(table[name])}
+    return pa.schema(field.with_type(pa.string()) if field.name in lossy else field for field in common)
+
+
+def _would_be_rounded(values: pa.ChunkedArray) -> bool:
+    is_long = whole_digits_if_long(values) is not None
+    return is_long and bool(pc.any(loses_digits(values.cast(pa.string()), as_floats(values))).as_py())
 
 
 def _common_type(types: set[pa.DataType]) -> pa.DataType:

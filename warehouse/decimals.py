@@ -13,6 +13,8 @@ MOST_DIGITS = 38
 # Room before the point, so that most batches of a column get the same type.
 USUAL_WHOLE_DIGITS = 20
 LARGEST_EXACT_FLOAT = 1 << 53
+# A float holds any number of this many digits.
+SURE_DIGITS = 15
 # A float holds every power of ten up to this one.
 LARGEST_EXACT_POWER = 22
 NUMERAL = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -33,6 +35,15 @@ def as_floats(values: Values) -> Values:
             whole = values.view(pa.decimal128(MOST_DIGITS, 0)).cast(pa.int64()).cast(pa.float64())
             return pc.divide(whole, float(10**values.type.scale))
     return values.cast(pa.string()).cast(pa.float64())
+
+
+def whole_digits_if_long(values: Values) -> int | None:
+    """The most digits before the point, of integers or decimals that a float may not hold. Otherwise None."""
+    if not (pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)):
+        return None
+    largest = max(abs(int(extreme.as_py() or 0)) for extreme in pc.min_max(values).values())
+    digits = len(str(largest))
+    return digits if digits + getattr(values.type, "scale", 0) > SURE_DIGITS else None
 
 
 def as_decimals(numerals: pa.Array) -> pa.Array | None:

@@ -71,9 +71,10 @@ def create_relations(connection: Connection, monitor: str, store: Store, cache: 
     for described, urls in files("results", "scores_file", "columns").items():
         scores[_stored_type(described, col.KEY)] += urls
     in_order = (
-        "FROM ledger.main.partitions WHERE monitor = getvariable('monitor') GROUP BY columns ORDER BY min(ordinal)"
+        "SELECT columns, long_numbers FROM ledger.main.partitions WHERE monitor = getvariable('monitor') "
+        "GROUP BY columns, long_numbers ORDER BY min(ordinal)"
     )
-    settled = settled_types(described for (described,) in connection.execute(f"SELECT columns {in_order}").fetchall())
+    settled = settled_types(connection.execute(in_order).fetchall())
     like_raw = _rows(one_of_each, ROW, settled=settled)
     views = {
         "raw": _rows(raw, ROW, settled=settled),
@@ -159,8 +160,8 @@ def _rows(
     for described, urls in groups.items():
         # By position, as the scan would rename columns that differ only in case.
         columns = [
-            (name, kind, name if name not in shown else f"c{at}")
-            for at, (name, kind, _) in enumerate(json.loads(described))
+            (name, kind, type_, name if name not in shown else f"c{at}")
+            for at, (name, kind, type_) in enumerate(json.loads(described))
         ]
         values, misfits = select_settled(
             [each for each in columns if each[0] in shown], settled or {}, has_misfits=MISFITS in _names(described)
@@ -168,7 +169,7 @@ def _rows(
         theirs = [f"{value} AS {identifier(shown[name])}" for name, value in values.items()]
         if misfits:
             theirs.append(f"{misfits} AS {misfits_name}")
-        aliases = ", ".join(alias for _, _, alias in columns)
+        aliases = ", ".join(alias for *_, alias in columns)
         selected = [*theirs, *ours] if with_theirs else ours
         selects.append(f"SELECT {', '.join(selected)} FROM {parquet_scan(urls)} AS stored({aliases})")
     return " UNION ALL BY NAME ".join(selects) or f"SELECT {', '.join(ours) or 'NULL'} FROM {_nothing(STORED_TYPES)}"

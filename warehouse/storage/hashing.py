@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.warehouse.columns import OTHER, TEXT, kind_of
-from oddlot.warehouse.decimals import LARGEST_EXACT_FLOAT, MOST_DIGITS, as_floats, loses_digits
+from oddlot.warehouse.decimals import LARGEST_EXACT_FLOAT, MOST_DIGITS, SURE_DIGITS, as_floats, loses_digits
 from oddlot.warehouse.misfits import MISFITS, misfit_texts, without_missing_words
 
 Hashes = NDArray[np.uint64]
@@ -19,7 +19,6 @@ Hashes = NDArray[np.uint64]
 BLOCK_ROWS = 1 << 16
 # The one spelling of each number that a float holds exactly enough to tell it from all others.
 PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?$"
-PLAIN_DIGITS = 15
 WITHIN_64_BITS = r"^(-?[1-8]?\d{1,18}|9\d{18}|1[0-7]\d{18})$"
 
 
@@ -75,7 +74,7 @@ def _decimal_words(column: pa.ChunkedArray) -> Hashes:
     """As an integer or a float of the same value would have them, and else from the digits."""
     floats = as_floats(column).to_numpy()
     words: Hashes = floats.view(np.uint64).copy()
-    long = np.flatnonzero(np.abs(floats) >= 10.0 ** (PLAIN_DIGITS - column.type.scale))
+    long = np.flatnonzero(np.abs(floats) >= 10.0 ** (SURE_DIGITS - column.type.scale))
     if len(long):
         numerals = column.take(long).cast(pa.string())
         numerals = pc.replace_substring_regex(numerals, r"\.0*$|(\.\d*[1-9])0+$", r"\1")
@@ -96,7 +95,7 @@ def _text_words(column: pa.ChunkedArray) -> Hashes:
     distinct: Hashes = hash_array(encoded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
     # A code such as 100 is a number in one file, and text in another that also holds A10.
     texts = encoded.dictionary
-    plain = pc.and_(pc.match_substring_regex(texts, PLAIN_NUMBER), pc.less_equal(pc.binary_length(texts), PLAIN_DIGITS))
+    plain = pc.and_(pc.match_substring_regex(texts, PLAIN_NUMBER), pc.less_equal(pc.binary_length(texts), SURE_DIGITS))
     distinct[np.asarray(plain)] = texts.filter(plain).cast(pa.float64()).to_numpy().view(np.uint64)
     words: Hashes = distinct[encoded.indices.to_numpy()]
     return words

@@ -144,6 +144,8 @@ class Partition(Record):
     unreadable: int = 0
     # Rows whose key a file of higher precedence has with other values. They are rejects, but no fault.
     superseded: int = 0
+    # As JSON, the columns with numbers that a float may not hold, and their most digits before the point.
+    long_numbers: str = "{}"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The second half of ingest: merge a partition's fragments, and fingerprint and sample the result."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,6 +15,7 @@ from oddlot.pipelines.steps.ingest.rows import Rows
 from oddlot.pipelines.steps.ingest.value_ranges import Ranges, widened
 from oddlot.pipelines.steps.partition_input import apply_labels
 from oddlot.warehouse import columns as col
+from oddlot.warehouse.decimals import whole_digits_if_long
 from oddlot.warehouse.digest import digest
 from oddlot.warehouse.storage import rejects
 from oddlot.warehouse.storage.hashing import as_text, content_sum, order_sum
@@ -139,7 +141,8 @@ def _merge(
     ends = np.cumsum([fragment.rows for fragment in by_file.values()])
     masks = np.split(selection.kept, ends[:-1])
     used = {file: fragment for (file, fragment), mask in zip(by_file.items(), masks, strict=True) if mask.any()}
-    schema, written = col.common_schema(store.schema(file) for file in used), 0
+    tables = (table for file in used for table in store.batches(file))
+    schema, written = col.lossless_schema([store.schema(file) for file in used], tables), 0
     with store.writer() as writer:
         for _, table, span in _walk(store, by_file):
             if not selection.kept[span].any():
@@ -176,6 +179,7 @@ def _survey(store: Store, task: AssembleTask, selection: Selection, partition: P
     highest_sampled = np.partition(selection.hashes, size - 1)[size - 1]
     wanted = {label.row_key: label.label_id for label in task.labels if label.row_key}
     ranges: Ranges = {}
+    long_numbers: dict[str, int] = {}
     samples, found = [], []
     content = order = anomalies = seen = 0
     for table in store.batches(partition.file or ""):
@@ -187,6 +191,9 @@ def _survey(store: Store, task: AssembleTask, selection: Selection, partition: P
         table = table.set_column(table.schema.get_field_index(col.LABEL), col.LABEL, pa.array(labels))
         anomalies += int(np.count_nonzero(labels == 1))
         ranges = widened(ranges, table, labels < 0)
+        for name in col.user_columns(table.column_names):
+            if digits := whole_digits_if_long(table[name]):
+                long_numbers[name] = max(digits, long_numbers.get(name, 0))
         samples.append(table.take(np.flatnonzero(hashes <= highest_sampled)))
         if wanted:
             keys = table[col.KEY].cast(pa.string())
@@ -199,5 +206,6 @@ def _survey(store: Store, task: AssembleTask, selection: Selection, partition: P
         fingerprint=digest(partition.rows, content % (1 << 64), dict(col.kinds_in(partition.columns))),
         order_fingerprint=digest(order % (1 << 64)),
         found_labels=found,
+        long_numbers=json.dumps(long_numbers),
     )
     return surveyed, ranges

@@ -10,6 +10,12 @@ from oddlot.warehouse.storage.records import Source
 
 # 2024-01-31, 20240131, 2024/01/31 and year=2024/month=01/day=31.
 DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(?:month=)?(\d\d)[-_/.]?(?:day=)?(\d\d)")
+# The names of files that hold whatever is newest, such as orders_latest.csv and last_24h.csv.
+MOVING = re.compile(r"(?i)(?<![a-z])(latest|last|current|newest|recent|today|yesterday|rolling)(?![a-z])")
+
+
+def is_named_as_moving(name: str) -> bool:
+    return bool(MOVING.search(_stem(name))) and not DATE.search(name)
 
 
 def named_day(name: str, calendar: Calendar) -> tuple[datetime, datetime] | None:
@@ -29,6 +35,7 @@ def files_in_series(sources: Iterable[Source]) -> set[str]:
         source.name
         for source in filled
         if source.covers[-1] < newest or (source.covers[0] > oldest and re.search(r"\d", _stem(source.name)))
+        if not is_named_as_moving(source.name)
     }
 
 

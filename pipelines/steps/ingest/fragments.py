@@ -52,10 +52,6 @@ class _Tally:
             self.schemas.append(table.schema)
 
     @property
-    def schema(self) -> pa.Schema:
-        return self.schemas[0] if len(self.schemas) == 1 else col.common_schema(self.schemas)
-
-    @property
     def fingerprint(self) -> str:
         return digest(self.rows, self.content)
 
@@ -142,9 +138,13 @@ class _Cutter:
         self.spool.add(ordinal, rows)
         self.tallies[ordinal].add(rows)
 
+    def _schema(self, ordinal: int) -> pa.Schema:
+        schemas = self.tallies[ordinal].schemas
+        return schemas[0] if len(schemas) == 1 else col.lossless_schema(schemas, self.spool.tables(ordinal))
+
     def _reading(self, rejected: int) -> Reading:
         def spooled(ordinal: int) -> Rows:
-            schema = self.tallies[ordinal].schema
+            schema = self._schema(ordinal)
 
             def read(names: Sequence[str] | None) -> Iterator[pa.Table]:
                 return (col.widen(table, schema).select(names or schema.names) for table in self.spool.tables(ordinal))
@@ -177,7 +177,8 @@ class _Cutter:
 
     def _write(self, ordinal: int) -> SourceFragment:
         tally, blank = self.tallies[ordinal], self._without_rows(ordinal)
-        schema, described = tally.schema, col.describe_schema(tally.schema)
+        schema = self._schema(ordinal)
+        described = col.describe_schema(schema)
         identity = digest(repr(self.partitioner), described, tally.rows, tally.content, tally.order)
         old = self.task.previous_fragments.get(ordinal)
         if old and old.file and identity in old.file:

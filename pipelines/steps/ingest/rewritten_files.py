@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddlot.pipelines.steps.ingest.comparison import Comparison
-from oddlot.pipelines.steps.ingest.file_periods import named_day
+from oddlot.pipelines.steps.ingest.file_periods import is_named_as_moving, named_day
 from oddlot.pipelines.steps.ingest.moves import equal_but_for_time
 from oddlot.pipelines.steps.ingest.revision import Decision, Revision, between, joined, most, no_longer
 from oddlot.pipelines.steps.ingest.rows import AFTER_ALL, BEFORE_ALL, Mask
@@ -51,7 +51,7 @@ def _restates_its_rows(revision: Revision) -> bool:
     earlier = joined([each.new_times[each.new_times <= last] for each in comparisons])
     if max(revision.reading.rows) > max(revision.stored):
         return np.array_equal(np.sort(earlier), np.sort(old))
-    return 2 * len(earlier) > len(old)
+    return 2 * len(earlier) > len(old) and not is_named_as_moving(revision.task.name)
 
 
 def _has_only_new_times(revision: Revision) -> bool:

@@ -188,3 +188,29 @@ def test_digits_that_a_source_retypes_are_a_change_of_type(site, order):
         site.land(f"{day}.parquet", day_rows(day, n=pa.array(range(200)).cast(types[day == 2])))
     site.build()
     assert site.column("SELECT column_name FROM metrics WHERE metric = 'schema' AND value = 0") == ["n"]
+
+
+@pytest.mark.parametrize("second_day", [0, 1], ids=["one partition", "two"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ([0.1], [WIDE]),
+        ([-WIDE], [0.5]),
+        ([Decimal("12345678901234567.891")], [0.1]),
+        ([Decimal(10**30 + 1)], [0.25]),
+        (pa.array([Decimal("1.5")], pa.decimal128(38, 30)), pa.array([WIDE], pa.decimal128(38, 0))),
+    ],
+)
+def test_numbers_stay_exact_where_files_differ_in_type(site, cells, second_day):
+    site.land("a.parquet", first := day_rows(0, 1, v=cells[0]))
+    site.land("b.parquet", second := day_rows(second_day, 1, id=[7], v=cells[1]))
+    site.ingest()
+    shown = site.column("SELECT v::VARCHAR FROM raw ORDER BY id")
+    assert list(map(Decimal, shown)) == [Decimal(str(rows["v"][0])) for rows in (first, second)]
+
+
+def test_a_float_that_no_decimal_holds_keeps_its_text_beside_wide_integers(site):
+    site.land("0.parquet", day_rows(0, 1, v=[WIDE]))
+    site.land("1.parquet", day_rows(1, 3, v=[1e-30, 1e30, 2.5]))
+    site.build()
+    assert site.column("SELECT misfits->>'v' FROM raw ORDER BY id") == [None, "1e-30", "1e+30", None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddlot.warehouse.decimals import loses_digits
+from oddlot.warehouse.decimals import SURE_DIGITS, loses_digits
 from oddlot.warehouse.sources.parsing.cells import Cells, count, first_value, where
 
 SPACES = " \u00a0\u202f\u2009'\u2019"
@@ -15,8 +15,8 @@ EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 LETTERED_CODE = r"[A-Z]{1,3}-?\d{4,}"
 CODE = rf"^(0\d+|[-+]?(9\d{{18}}|\d{{20,}})|{LETTERED_CODE})$"
 NUMBER_OR_CODE = rf"^{LETTERED_CODE}$|(?i:^[^a-df-z]*$|inf|USD|EUR|GBP|CHF)"
-# A float holds any number of 15 digits, and is itself written with at most 17.
-SURE_DIGITS, FLOAT_DIGITS = 15, 17
+# A float is written with at most this many.
+FLOAT_DIGITS = 17
 LARGEST_WITH_CENTS = 1e13
 # How many values that are no numbers a numeric column may hold: a count, or else a share of its values.
 TOLERATED_FAULTS = 3

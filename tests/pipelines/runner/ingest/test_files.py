@@ -184,3 +184,14 @@ def test_one_equal_sale_does_not_make_a_batch_a_correction_of_the_last(tmp_path)
     site = Site(tmp_path, key=None)
     overwrite(site, "latest.csv", *(pa.table({"ts": [key(0)] * 40, "item": np.arange(40) + at}) for at in (0, 39)))
     assert set(site.column("SELECT item FROM raw")) == set(range(79))
+
+
+@pytest.mark.parametrize(("name", "other_day"), [("north_latest.csv", 2), ("last_24h.csv", 0)])
+def test_a_latest_file_beside_others_is_not_cleared_by_its_header(site, name, other_day):
+    overwrite(site.land_days([other_day]), name, day_rows(1), day_rows(1)[:0])
+    assert counts(site) == [200, 200]
+
+
+def test_a_latest_file_of_nothing_but_late_rows_adds_them(either):
+    overwrite(either, "latest.csv", day_rows(0), day_rows(0, 150, seed=1, id=1000 + np.arange(150)))
+    assert counts(either) == [350]

@@ -1,0 +1,1 @@
+ALTER TABLE partitions ADD COLUMN long_numbers VARCHAR DEFAULT '{}';
