@@ -80,6 +80,8 @@ class SourceFile:
     database: Database | None = None
     since: datetime | None = None
     until: datetime | None = None
+    # In seconds, for a query of PostgreSQL or DuckDB. SQLite's driver cannot stop one.
+    time_limit: float | None = None
     is_delta: bool = False  # the location is a Delta table's folder
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from dataclasses import replace
 
 from oddlot.pipelines.planning.span import last_complete
@@ -11,6 +12,7 @@ from oddlot.pipelines.runner.ingest.reading import fragments_by_source, read, ta
 from oddlot.pipelines.runner.results import IngestResult
 from oddlot.pipelines.runner.session import Session
 from oddlot.warehouse.digest import digest
+from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.sources import Database, SourceFile
 from oddlot.warehouse.sources.databases.checksums import checksums, file_stamp
 from oddlot.warehouse.storage.ledger import Changes
@@ -27,6 +29,8 @@ WORD = 1 << 64
 DATABASE_NAME = re.compile(r"(postgres|sqlite|duckdb)[\w+]*://|\$\{\w+\} |database ")
 # Above this many rows in the look-back, the sensor counts them and leaves edits in place to the schedule.
 MOST_ROWS_HASHED_BY_SENSOR = 1_000_000
+# Dagster cuts a tick off at 60 s, and a look takes a connection and two queries.
+SENSOR_SECONDS = 20.0
 
 
 def read_database(session: Session, database: Database, scope: range | None, *, force: bool) -> IngestResult:
@@ -68,8 +72,10 @@ def database_news(view: MonitorView, database: Database, last_answer: str) -> tu
     """For a sensor: a name for what a run would find to read, empty if nothing; and the `last_answer` for next time.
 
     A database in a file is not opened unless it was written since the last run and the last look: a reader locks
-    DuckDB's writers out.
+    DuckDB's writers out. One that is too slow to answer is left to the schedule until the next hour.
     """
+    if last_answer == (too_slow := f"slow-{view.now:%Y-%m-%dT%H}"):
+        return "", too_slow
     written, known = file_stamp(database, view.project.base), _known(view)
     if not _was_read_whole(view):
         return digest(_identity(view), written), ""
@@ -82,7 +88,13 @@ def database_news(view: MonitorView, database: Database, last_answer: str) -> tu
     known = {o: each for o, each in known.items() if o == NO_TIME or ((first is None or first <= o) and o < stop)}
     counts_only = sum(rows for rows, _ in known.values()) > MOST_ROWS_HASHED_BY_SENSOR
     (file,) = list_files(view)
-    found = _checksums(view, _ranged(view, file, first, stop), counts_only=counts_only)
+    file, started = replace(_ranged(view, file, first, stop), time_limit=SENSOR_SECONDS), time.monotonic()
+    try:
+        found = _checksums(view, file, counts_only=counts_only)
+    except OddlotError:
+        if time.monotonic() - started < SENSOR_SECONDS:
+            raise
+        return "", too_slow
     expected = {o: (rows, 0 if counts_only else total) for o, (rows, total) in known.items() if rows}
     news = "" if found is None or found == expected else digest(sorted(found.items()))
     return news, "" if written is None else question + news

@@ -2,6 +2,10 @@
 
 import pytest
 
+from oddlot.pipelines.config.project import open_project
+from oddlot.pipelines.planning.view import view_monitor
+from oddlot.pipelines.runner.ingest import database as stage
+from oddlot.pipelines.runner.ingest.news import source_news
 from support.postgres import PASSWORD, postgres_server
 from support.projects import key
 
@@ -54,3 +58,21 @@ def test_the_password_is_stored_nowhere(site, database):
     site.run()
     assert site.statuses()[key(11)] == "scored"
     assert [path for path in site.home.rglob("*") if path.is_file() and b"s3cr" in path.read_bytes()] == []
+
+
+def test_a_day_deleted_from_the_middle_is_a_volume_incident(site, database):
+    site.build()
+    database.execute(f"DELETE FROM readings WHERE ts::date = '{key(9)}'")
+    site.build()
+    assert site.rows("SELECT partition_key, count(*) FROM replaced GROUP BY 1") == [(key(9), 24)]
+    assert site.rows("SELECT partition_key, status FROM incidents WHERE kind = 'volume'") == [(key(9), "open")]
+
+
+def test_the_sensor_does_not_wait_for_a_slow_server(site, database, monkeypatch):
+    database.execute("CREATE TABLE pause AS SELECT 0 AS seconds")
+    query = "SELECT readings.* FROM readings, (SELECT pg_sleep(seconds) FROM pause OFFSET 0) AS waited"
+    site.configure(source={"database": database.url(), "query": query})
+    site.ingest()
+    database.execute("UPDATE pause SET seconds = 30; UPDATE readings SET x = 0")
+    monkeypatch.setattr(stage, "SENSOR_SECONDS", 0.3)
+    assert source_news(view_monitor(open_project(site.config), "m"))[0] == ""

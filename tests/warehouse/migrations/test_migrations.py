@@ -82,3 +82,22 @@ def test_a_damaged_ledger_is_refused_and_left_unchanged(path, size):
     with pytest.raises(OddlotError, match=r"restore ledger\.duckdb from a backup"):
         migrate(path)
     assert files_beside(path) == {path.name: damaged}
+
+
+def test_only_a_gone_file_whose_partition_had_copies_is_marked_as_overlapping(tmp_path):
+    migrate(path := tmp_path / "ledger.duckdb", SCRIPTS[:1])
+    with connect(path) as ledger:
+        for monitor, name, present in [("m", "gone", False), ("m", "here", True), ("other", "gone", True)]:
+            ledger.execute(
+                "INSERT INTO sources VALUES (?, ?, '', ?, [], 0, 0, 0, NULL, NULL, NULL)", [monitor, name, present]
+            )
+            for ordinal in (1, 2):
+                ledger.execute("INSERT INTO pieces VALUES (?, '', ?, ?, '', '', '', 1, '')", [monitor, name, ordinal])
+        for row in [("m", 1, 5), ("m", 2, 0), ("other", 2, 5)]:
+            ledger.execute(
+                "INSERT INTO partitions VALUES (?, ?, '', '', [], '', '', '', '', 1, 0, ?, 0, '', '', [])", row
+            )
+    migrate(path)
+    with connect(path) as ledger:
+        marked = ledger.execute("SELECT monitor, source, ordinal FROM fragments WHERE overlaps_others").fetchall()
+    assert marked == [("m", "gone", 1)]

@@ -48,7 +48,7 @@ def checksums(file: SourceFile, options: ReadOptions, *, counts_only: bool = Fal
     """Over the file's range. Times held as text or numbers must be fetched to be counted: `counts_only` gives None."""
     assert file.database is not None
     try:
-        address = Address(file.database.url, Path(file.location))
+        address = Address(file.database.url, Path(file.location), file.time_limit)
         with address.cursor() as cursor:
             schema, rows = rows_in_range(cursor, address.dialect, file, options)
             time = time_field(schema, options)

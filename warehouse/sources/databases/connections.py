@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +27,7 @@ SCHEMES: dict[str, Dialect] = {
 class Address:
     """A URL with its variables filled in."""
 
-    def __init__(self, url: str, base: Path) -> None:
+    def __init__(self, url: str, base: Path, time_limit: float | None = None) -> None:
         if VARIABLE.fullmatch(url):
             url = _fill(url)
         scheme, found, rest = url.partition("://")
@@ -35,7 +36,7 @@ class Address:
         self.dialect = SCHEMES[scheme]
         self._secrets: list[str] = []
         self._url = _fill(PASSWORD.sub(self._escape_password, f"{scheme}://{rest}"))
-        self._base = base
+        self._base, self._time_limit = base, time_limit
 
     def _escape_password(self, match: re.Match[str]) -> str:
         """Unescaped, an @ or / in a password would be taken for part of the host, and be shown as one."""
@@ -75,6 +76,8 @@ class Address:
         with dbapi.connect(url) as connection, connection.cursor() as cursor:
             # The driver takes all text for UTF-8, whatever the database's own encoding.
             cursor.executescript("SET TRANSACTION READ ONLY; SET client_encoding = 'UTF8'")
+            if self._time_limit:
+                cursor.executescript(f"SET LOCAL statement_timeout = {round(self._time_limit * 1000)}")
             yield cursor
 
     @contextmanager
@@ -91,7 +94,13 @@ class Address:
         from oddlot.warehouse.engine import connect
 
         with connect(self.path, read_only=True) as connection:
-            yield connection
+            timer = threading.Timer(self._time_limit or 0, connection.interrupt)
+            if self._time_limit:
+                timer.start()
+            try:
+                yield connection
+            finally:
+                timer.cancel()
 
 
 def _fill(text: str) -> str:

@@ -44,7 +44,7 @@ def list_database(database: Database, base: Path, since: datetime | None, until:
 
 def open_database(file: SourceFile, options: ReadOptions) -> RawTable:
     assert file.database is not None
-    address = Address(file.database.url, Path(file.location))
+    address = Address(file.database.url, Path(file.location), file.time_limit)
 
     def read() -> Iterator[Chunk]:
         with address.cursor() as cursor:

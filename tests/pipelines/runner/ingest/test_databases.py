@@ -167,3 +167,16 @@ def test_of_a_large_table_the_sensor_only_counts_the_rows(keyed, monkeypatch):
     assert keyed.news()[0] == ""
     keyed.add_hours([251])
     assert keyed.news()[0]
+
+
+def test_the_sensor_gives_up_a_slow_question_until_the_next_hour(keyed, monkeypatch):
+    keyed.execute("ALTER TABLE t RENAME TO quick")
+    keyed.execute("CREATE VIEW t AS SELECT quick.* FROM quick, range(1000000000000) WHERE hash(id + range) = 0")
+    monkeypatch.setattr(stage, "SENSOR_SECONDS", 0.5)
+    news, answer = keyed.news()
+    assert news == ""
+    keyed.execute("CREATE OR REPLACE VIEW t AS FROM quick WHERE id != 250")
+    monkeypatch.setattr(stage, "SENSOR_SECONDS", 20)
+    assert keyed.news(answer) == ("", answer)
+    monkeypatch.setenv("ODDLOT_NOW", f"{key(12)}T13:00Z")
+    assert keyed.news(answer)[0]
