@@ -1,3 +1,4 @@
+import json
 import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -7,6 +8,7 @@ import pytest
 from pyarrow import parquet
 
 from oddlot.warehouse.errors import OddlotError
+from oddlot.warehouse.misfits import MISFITS
 from oddlot.warehouse.sources import FileNotReady
 from support.sources import read_all, read_text
 
@@ -134,3 +136,14 @@ def test_hive_folders_become_columns(tmp_path):
 def test_the_date_in_the_name_does_not_hide_a_misspelt_time_column(tmp_path):
     with pytest.raises(OddlotError, match="Did you mean 'created_at'"):
         read_text(tmp_path, "created_at,x\n2024-01-01,1\n", "2024-01-01.csv", time="create_at")
+
+
+@pytest.mark.parametrize("layout", ["{}\n", "[\n {}\n]"], ids=["lines", "array"])
+@pytest.mark.parametrize("number", ["12345678901234567.89", "-0.01234567890123456789", "1.234567890123456789"])
+def test_json_keeps_the_digits_that_a_float_drops(tmp_path, layout, number):
+    note = f'"x": {number},'
+    text = f'{{"x": {number}, "note": {json.dumps(note)}, "odd": ":{number},", "inner": {{"y": {number}}}}}'
+    read = read_text(tmp_path, layout.format(text), "a.json")
+    assert (read["x"], read[MISFITS]) == ([float(number)], [[("x", number)]])
+    assert (read["note"], read["odd"]) == ([note], [f":{number},"])
+    assert json.loads(read["inner"][0]) == {"y": float(number)}
