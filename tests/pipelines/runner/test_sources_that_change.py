@@ -176,14 +176,12 @@ def test_the_last_line_with_a_key_wins_and_the_others_are_rejects(tmp_path):
     assert site.rows("SELECT file, line FROM rejects ORDER BY line") == [("landing/a.csv", 3), ("landing/a.csv", 5)]
 
 
-def test_a_bad_number_after_thousands_of_good_ones_is_a_reject(site):
+def test_a_bad_number_after_thousands_of_good_ones_keeps_its_row_and_its_text(site):
     path = site.land("a.csv", day_rows(0, count=5000))
     path.write_text(path.read_text() + "5000,2024-01-01 23:59:00,11.0.1,1\n")
     site.build()
-    assert counts(site) == [5000]
-    ((line, reason),) = site.rows("SELECT line, reason FROM rejects")
-    assert line == 5002
-    assert "11.0.1" in reason
+    assert counts(site) == [5001]
+    assert site.rows("SELECT id, x, misfits->>'x' FROM raw WHERE misfits NOT NULL") == [(5000, None, "11.0.1")]
 
 
 def test_compaction_doubles_nothing_when_it_turns_digits_into_text(site):
