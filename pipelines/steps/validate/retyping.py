@@ -49,7 +49,7 @@ def kinds_to_restore(store: Store, file: str, retyped: Iterable[Retyped], keys: 
     for column in retyped:
         if column.first_kind == col.TEXT:
             plain, codes, others = _count_cells(store, column.first_file, column.name)
-            is_same = column.name in keys or 0 < codes + others < plain
+            is_same = column.name in keys or others < codes < plain
         else:
             plain, codes, others = _count_cells(store, file, column.name)
             cells = plain + codes + others

@@ -214,3 +214,11 @@ def test_a_float_that_no_decimal_holds_keeps_its_text_beside_wide_integers(site)
     site.land("1.parquet", day_rows(1, 3, v=[1e-30, 1e30, 2.5]))
     site.build()
     assert site.column("SELECT misfits->>'v' FROM raw ORDER BY id") == [None, "1e-30", "1e+30", None]
+
+
+def test_a_first_day_of_junk_does_not_make_a_measure_text_for_the_metrics(site):
+    site.land("0.csv", with_texts(counted(0), "n", dict.fromkeys(range(20), "error")))
+    for day in range(1, 16):
+        site.land(f"{day}.csv", counted(day))
+    site.build()
+    assert "mean" in site.column(f"SELECT metric FROM metrics WHERE column_name = 'n' AND partition_key = '{key(15)}'")

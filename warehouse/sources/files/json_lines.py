@@ -71,7 +71,7 @@ def array_as_lines(blocks: Iterator[str]) -> Iterator[str]:
         count = len(json.loads(text))
     except (ValueError, RecursionError) as error:
         raise OddlotError(f"it is not valid JSON: {error}.") from error
-    decoder, end, lines = json.JSONDecoder(), 0, []
+    decoder, end, lines = json.JSONDecoder(), 0, list[str]()
     while len(lines) < count and (gap := BEFORE_ELEMENT.match(text, end)):
         _, end = decoder.raw_decode(text, gap.end())
         lines.append(text[gap.end() : end].replace("\n", " ") + "\n")
