@@ -33,9 +33,9 @@ def blocks(page, *languages):
 
 
 def commands(page):
-    """All but the server, which has tests of its own."""
+    """All but the servers, which have tests of their own."""
     lines = (line.removeprefix("$ ") for text in blocks(page, "sh", "console") for line in text.splitlines())
-    return [line for line in lines if line.startswith("oddlot ") and not line.startswith("oddlot ui")]
+    return [line for line in lines if line.startswith("oddlot ") and not line.startswith(("oddlot ui", "oddlot serve"))]
 
 
 @pytest.fixture(scope="module")

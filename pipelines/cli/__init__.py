@@ -17,6 +17,7 @@ from oddlot.pipelines.cli.commands.lineage import lineage
 from oddlot.pipelines.cli.commands.report import report
 from oddlot.pipelines.cli.commands.run import backfill, run
 from oddlot.pipelines.cli.commands.scan import scan
+from oddlot.pipelines.cli.commands.serve import serve
 from oddlot.pipelines.cli.commands.sql import sql
 from oddlot.pipelines.cli.commands.status import status
 from oddlot.pipelines.cli.commands.ui import ui
@@ -34,6 +35,7 @@ COMMANDS = (
     incidents,
     alerts,
     report,
+    serve,
     explain,
     lineage,
     label,

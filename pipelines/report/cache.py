@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from oddlot.warehouse.digest import digest
@@ -15,12 +16,22 @@ class PartsCache:
 
     def __init__(self, path: Path, settings: object) -> None:
         self._path, self._settings = path, digest(FORMAT, settings)
-        self._old: dict[str, str] = {}
         self._used: dict[str, str] = {}
+        self._asked: set[str] = set()
+
+    @cached_property
+    def _old(self) -> dict[str, str]:
         with suppress(FileNotFoundError, ValueError):
-            self._old = json.loads(path.read_bytes()).get(self._settings, {})
+            return dict(json.loads(self._path.read_bytes()).get(self._settings, {}))
+        return {}
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every part that was asked for has been made."""
+        return self._asked <= self._used.keys()
 
     def get(self, key: str) -> str | None:
+        self._asked.add(key)
         if key in self._old:
             self._used[key] = self._old[key]
         return self._used.get(key)

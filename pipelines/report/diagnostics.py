@@ -13,12 +13,12 @@ from oddlot.pipelines.report.charts import Chart
 from oddlot.pipelines.report.context import ReportContext
 from oddlot.pipelines.report.drift import drift_chart
 from oddlot.pipelines.report.fits import CategoryShares, NumericFit, category_shares, numeric_fit
+from oddlot.pipelines.report.left_out import left_out_of_training
 from oddlot.pipelines.report.threshold_curve import ThresholdCurve, threshold_curve
 from oddlot.pipelines.steps.fit import stored_model, training_sample
 from oddlot.warehouse import columns as col
 
 SHOWN_FEATURES = 16
-SHOWN_MODELS = 12
 DRIFT_MODELS = 60
 
 
@@ -40,12 +40,13 @@ class ModelSection:
     models: pa.Table
     lineage: pa.Table
     left_out: dict[str, str]
+    left_out_rows: list[str]
     diagnostics: Any
     drift: dict[str, Chart | None]
 
 
 def model_section(context: ReportContext) -> ModelSection | None:
-    models = context.queries.models(SHOWN_MODELS)
+    models = context.models
     if not len(models):
         return None
     model_id = models["model_id"][0].as_py()
@@ -55,7 +56,8 @@ def model_section(context: ReportContext) -> ModelSection | None:
         context.cache.get(model_id) or context.cache.put(model_id, _diagnose(context, models, lineage, own))
     )
     drift = {fit["feature"]: drift_chart(parameters, fit["feature"]) for fit in diagnostics["numeric"]}
-    return ModelSection(models, lineage, json.loads(models["left_out"][0].as_py()), diagnostics, drift)
+    columns = json.loads(models["left_out"][0].as_py())
+    return ModelSection(models, lineage, columns, left_out_of_training(context, lineage), diagnostics, drift)
 
 
 def _diagnose(context: ReportContext, models: pa.Table, lineage: pa.Table, parameters: pa.Table) -> ModelDiagnostics:

@@ -5,26 +5,27 @@ from datetime import date
 from itertools import groupby
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from oddlot.pipelines.config.calendar import Size
+from oddlot.pipelines.report.context import SHOWN_PARTITIONS, ReportContext
 from oddlot.pipelines.report.health import counted
-
-SHOWN_PARTITIONS = 400
 
 
 class Kind(NamedTuple):
     style: str
-    symbol: str
     name: str
 
 
-INCIDENT, WARNED = Kind("incident", "▲", "incident"), Kind("warned", "!", "failed validation")
-MISSING, WAITING = Kind("missing", "–", "missing"), Kind("warming", "○", "warming up")
-STALE, IGNORED = Kind("stale", "↻", "stale or pending"), Kind("open", "…", "open or out of range")
+BY_SEVERITY = {
+    "high": Kind("high", "high severity"),
+    "medium": Kind("medium", "medium severity"),
+    "low": Kind("low", "low severity"),
+}
+DEALT_WITH, WARNED = Kind("closed", "dealt with"), Kind("warned", "failed validation")
+MISSING, WAITING = Kind("missing", "missing"), Kind("warming", "warming up")
+STALE, IGNORED = Kind("stale", "stale or pending"), Kind("open", "open or out of range")
 BY_STATUS = {
-    "scored": Kind("scored", "", "scored"),
-    "blocked": Kind("blocked", "✕", "blocked"),
+    "scored": Kind("scored", "scored"),
+    "blocked": Kind("blocked", "blocked"),
     "warming_up": WAITING,
     "stale": STALE,
     "pending": STALE,
@@ -52,6 +53,7 @@ class Cell:
     kind: Kind
     number: int
     account: str
+    incidents: list[str]
 
 
 @dataclass(frozen=True)
@@ -69,23 +71,30 @@ class Grid:
     shown: int
 
 
-def partition_grid(partitions: pa.Table, size: Size) -> Grid:
+def partition_grid(context: ReportContext) -> Grid:
+    size, cells = context.monitor.partition, newest_cells(context, SHOWN_PARTITIONS)
     shape = SHAPES[size]
-    rows = partitions.slice(max(len(partitions) - SHOWN_PARTITIONS, 0)).to_pylist()
-    cells = []
-    for row in rows:
-        key, status = row["partition_key"], row["status"]
-        warning = row["validation_detail"] if row["validation"] == "warned" else None
-        kind = BY_STATUS[status]
-        if status in ("scored", "warming_up"):
-            kind = INCIDENT if row["has_incident"] else WARNED if warning else kind
-        facts = [status.replace("_", " "), counted(row["row_count"], "row"), row["detail"]]
-        facts += [row["anomalies"] and f"{row['anomalies']:,} flagged", warning and f"failed validation: {warning}"]
-        cells.append(Cell(key, kind, _number(key, size), f"{key}: {'; '.join(filter(None, facts))}"))
     blocks = [_block(name, list(own), size) for name, own in groupby(cells, lambda cell: cell.key[: shape.prefix])]
     used = {cell.kind for cell in cells}
-    kinds = [kind for kind in dict.fromkeys([INCIDENT, WARNED, *BY_STATUS.values()]) if kind in used]
-    return Grid(shape.columns, blocks, kinds, len(cells))
+    every = dict.fromkeys([*BY_SEVERITY.values(), DEALT_WITH, WARNED, *BY_STATUS.values()])
+    return Grid(shape.columns, blocks, [kind for kind in every if kind in used], len(cells))
+
+
+def newest_cells(context: ReportContext, most: int) -> list[Cell]:
+    cells = []
+    for row in context.partitions.slice(max(len(context.partitions) - most, 0)).to_pylist():
+        key, status = row["partition_key"], row["status"]
+        found = context.partition_incidents.get(key)
+        facts = [status.replace("_", " "), counted(row["row_count"], "row"), row["detail"]]
+        facts.append(row["anomalies"] and f"{row['anomalies']:,} flagged")
+        kind = BY_STATUS[status]
+        if found and found["severity"]:
+            kind = BY_SEVERITY[found["severity"]]
+        elif status in ("scored", "warming_up") and (found or row["validation"] == "warned"):
+            kind = DEALT_WITH if found else WARNED
+        number, account = _number(key, context.monitor.partition), "; ".join(filter(None, facts))
+        cells.append(Cell(key, kind, number, account, found["incidents"] if found else []))
+    return cells
 
 
 def _number(key: str, size: Size) -> int:

@@ -1,18 +1,15 @@
-"""The anomalies and incidents that the page lists."""
+"""The anomalies that the page lists."""
 
+import json
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
 
 from oddlot.detectors.explanations.explanation import show_number
-from oddlot.pipelines.inspection.explain import EVIDENCE, incident_arguments, row_arguments, shorten
+from oddlot.pipelines.inspection.explain import row_arguments, shorten
 from oddlot.pipelines.report.anomaly_details import anomaly_details
 from oddlot.pipelines.report.context import ReportContext
-from oddlot.pipelines.report.health import counted
-
-UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
 @dataclass(frozen=True)
@@ -29,26 +26,9 @@ class ListedAnomaly:
     reason: str
     model: str
     incident: str | None
+    label: bool | None
     arguments: str
     detail: str | None
-
-
-@dataclass(frozen=True)
-class ListedIncident:
-    """`peak` is the place of its strangest row among the listed anomalies."""
-
-    id: str
-    started: str
-    rows: int
-    extent: str
-    segment: str | None
-    kind: str
-    severity: str
-    columns: str
-    evidence: str | None
-    reason: str
-    arguments: str
-    peak: int | None
 
 
 def list_anomalies(
@@ -71,36 +51,9 @@ def list_anomalies(
             reason=row["reason"],
             model=row["model_id"],
             incident=row["incident_id"],
+            label=json.loads(detail)["label"] if detail else None,
             arguments=row_arguments(context.monitor.name, row["row_key"], row["partition_key"]),
             detail=detail if fit else None,
         )
         for row, time, rank, detail, fit in zip(rows, times, ranks, details, fits, strict=True)
     ]
-
-
-def list_incidents(context: ReportContext, incidents: pa.Table, anomalies: list[ListedAnomaly]) -> list[ListedIncident]:
-    places = {(anomaly.partition, anomaly.key): place for place, anomaly in enumerate(anomalies)}
-    return [
-        ListedIncident(
-            id=row["incident_id"],
-            started=context.clock(row["started_at"]),
-            rows=row["row_count"],
-            extent=counted(row["row_count"], "row") + _lasting(row["started_at"], row["ended_at"])
-            if row["row_count"]
-            else "",
-            segment=row["segment"],
-            kind=row["kind"],
-            severity=row["severity"],
-            columns=shorten(", ".join(row["column_names"])),
-            evidence=EVIDENCE.get(row["evidence"]),
-            reason=row["reason"],
-            arguments=incident_arguments(context.monitor.name, row["incident_id"]),
-            peak=places.get((row["partition_key"], row["peak_row_key"])),
-        )
-        for row in incidents.to_pylist()
-    ]
-
-
-def _lasting(start: datetime, end: datetime) -> str:
-    seconds = (end - start).total_seconds()
-    return next((f" in {counted(round(seconds / size), unit)}" for unit, size in UNITS if seconds >= 2 * size), "")

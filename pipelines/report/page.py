@@ -1,9 +1,10 @@
-"""Sections into HTML, with the styles, scripts and chart library inside."""
+"""Templates into HTML, and the page that holds the styles, scripts and chart library."""
 
 import base64
 import hashlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -11,23 +12,32 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from oddlot.detectors.explanations.explanation import show_number
+from oddlot.detectors.metrics.wording import percent
 from oddlot.pipelines.inspection.explain import shorten
 from oddlot.pipelines.report.cache import as_json
 from oddlot.pipelines.report.health import counted
-from oddlot.pipelines.report.section import Section
+from oddlot.warehouse.digest import digest
 
 HERE = Path(__file__).parent
 LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
-SCRIPTS = ("charts.js", "anomaly_details.js", "table.js", "page.js")
-STYLES = ("theme.css", "layout.css", "overview.css", "charts.css", "tables.css", "anomaly_details.css")
+SCRIPTS = (
+    "elements.js", "address.js", "server.js", "charts.js", "metrics.js", "anomaly_details.js", "table.js",
+    "incidents.js", "calendar.js", "page.js",
+)  # fmt: skip
+STYLES = ("theme.css", "layout.css", "overview.css", "charts.css", "tables.css", "incidents.css", "anomaly_details.css")
 
 
-def render(sections: Sequence[Section], unbuilt: Sequence[str]) -> str:
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.html.j2").render(values)
+
+
+def render_page(parts: Sequence[str] | None) -> str:
+    """With no parts, the page asks its server for them."""
     scripts = [*map(_library, LIBRARY), _static(SCRIPTS)]
-    page = _environment().get_template("page.html.j2")
-    return page.render(
-        sections=sections,
-        unbuilt=unbuilt,
+    return render(
+        "page",
+        is_served=parts is None,
+        parts=[Markup(part) for part in parts or ()],
         written=datetime.now(UTC),
         style=Markup(_static(STYLES)),
         scripts=[Markup(script) for script in scripts],
@@ -35,6 +45,14 @@ def render(sections: Sequence[Section], unbuilt: Sequence[str]) -> str:
     )
 
 
+@cache
+def design_digest() -> str:
+    """Remembered parts are made again when an upgrade changes how they are made."""
+    files = sorted(file for pattern in ("*.py", "*.j2") for file in HERE.rglob(pattern))
+    return digest([file.read_text(encoding="utf-8") for file in files])
+
+
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(HERE / "templates"),
@@ -48,6 +66,7 @@ def _environment() -> Environment:
         "counted": counted,
         "data": _data,
         "number": show_number,
+        "percent": percent,
         "shorten": shorten,
     }
     return environment

@@ -1,30 +1,40 @@
-"""Writing the report of every monitor, from one snapshot of the warehouse."""
+"""Writing the report as one file."""
 
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from oddlot.pipelines.config.project import Project
-from oddlot.pipelines.planning.view import MonitorView, view_monitor
-from oddlot.pipelines.report.cache import PartsCache, write_whole
-from oddlot.pipelines.report.context import ReportContext
-from oddlot.pipelines.report.page import render
-from oddlot.pipelines.report.section import Allowance, Section, section
-from oddlot.warehouse.engine import Connection
+from oddlot.pipelines.planning.view import MonitorView
+from oddlot.pipelines.report import parts
+from oddlot.pipelines.report.cache import write_whole
+from oddlot.pipelines.report.page import render, render_page
+from oddlot.pipelines.report.snapshot import Snapshot, open_snapshot
+from oddlot.pipelines.report.summary import Summary
 from oddlot.warehouse.errors import OddlotError
-from oddlot.warehouse.queries.report import ReportQueries, published_monitors
+
+# Once the worst monitors have filled this, the others have only their line and their incidents.
+MOST_CHARACTERS = 8_000_000
 
 
-def write_report(project: Project, output: Path | None = None, at_hand: MonitorView | None = None) -> Path:
-    """To the home folder unless `output` is given. A view at hand saves loading its monitor's ledger again."""
+def write_report(
+    project: Project, output: Path | None = None, at_hand: MonitorView | None = None, first: str | None = None
+) -> Path:
+    """To the home folder unless `output` is given. A view at hand saves loading its monitor's ledger again.
+
+    The monitor named `first` is given in full, however many are worse.
+    """
     if not project.ledger.path.exists():
         raise OddlotError("Nothing has been built yet; start with `oddlot run`.")
     # The snapshot is opened under the lock, so an older page can never replace a newer one.
     with FileLock(project.home / "report.lock", poll_interval=0.02):
-        made = sections(project, at_hand)
-        built = {each.monitor.name for each in made}
-        page = render(made, [name for name in project.config.monitors if name not in built])
+        with open_snapshot(project, at_hand) as snapshot:
+            summaries = snapshot.summaries()
+            overview = render("parts", parts={"overview": parts.overview_part(summaries, snapshot.unbuilt)})
+            in_order = sorted(summaries, key=lambda summary: summary["name"] != first)
+            page = render_page([overview, *_monitors_that_fit(snapshot, in_order)])
         if output:
             output.write_bytes(page.encode())
         else:
@@ -32,19 +42,37 @@ def write_report(project: Project, output: Path | None = None, at_hand: MonitorV
     return output or project.report_path
 
 
-def sections(project: Project, at_hand: MonitorView | None = None) -> list[Section]:
-    """One for each monitor that has been built."""
-    with project.connect() as connection:
-        built = list(filter(published_monitors(connection).__contains__, project.config.monitors))
-        return [_section(project, connection, name, Allowance.among(len(built)), at_hand) for name in built]
+def _monitors_that_fit(snapshot: Snapshot, summaries: Sequence[Summary]) -> Iterator[str]:
+    room = MOST_CHARACTERS
+    for summary in summaries:
+        if room > 0:
+            html = _remembered(snapshot, summary)
+            room -= len(html)
+            yield html
 
 
-def _section(
-    project: Project, connection: Connection, name: str, allowance: Allowance, at_hand: MonitorView | None
-) -> Section:
-    monitor = project.monitor(name)
-    cache = PartsCache(project.home / "report-parts" / f"{name}.json", monitor.fit_digest)
-    open_view = (lambda: at_hand) if at_hand and at_hand.monitor.name == name else partial(view_monitor, project, name)
-    made = section(ReportContext(monitor, ReportQueries(connection, name), cache, open_view), allowance)
+def _remembered(snapshot: Snapshot, summary: Summary) -> str:
+    """A run changes one monitor, so the others' parts are those of the last refresh."""
+    name = summary["name"]
+    path, heading = snapshot.cache_path(name, "html"), f"<!-- {snapshot.stamp(name)} -->"
+    with suppress(FileNotFoundError, ValueError):
+        if (kept := path.read_bytes().decode()).startswith(heading) and kept.endswith(heading):
+            return kept
+    html = render("parts", parts=_monitor_parts(snapshot, summary))
+    cache = snapshot.context(name).cache
     cache.save()
-    return made
+    # What one refresh could not afford, the next makes.
+    if cache.is_complete:
+        write_whole(path, heading + html + heading)
+    return html
+
+
+def _monitor_parts(snapshot: Snapshot, summary: Summary) -> dict[str, str]:
+    name, allowance = summary["name"], snapshot.allowance
+    context = snapshot.context(name)
+    incidents = parts.incident_parts(context, context.queries.incidents(allowance.explained))
+    return {
+        f"state/{name}": parts.state_part(context, summary, allowance),
+        f"metrics/{name}": parts.metrics_part(context, allowance),
+        f"scores/{name}": parts.scores_part(context, allowance),
+    } | {f"incident/{incident_id}": html for incident_id, html in incidents.items()}

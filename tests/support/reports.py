@@ -1,12 +1,18 @@
 """Projects with something to report, and the sections that the report makes of them."""
 
 import json
+from contextlib import contextmanager
+
+import numpy as np
 
 from oddlot.pipelines.config.project import open_project
-from oddlot.pipelines.report.writing import sections, write_report
+from oddlot.pipelines.report.section import Allowance, section
+from oddlot.pipelines.report.snapshot import open_snapshot
+from oddlot.pipelines.report.writing import write_report
 from support.projects import Site, day_rows, with_values
 
 SPIKE, LESSER_SPIKE = "7000100", "8000050"
+HOSTILE = "</script><img src=x onerror=alert(1)>$$\\x$$ {{7*7}} `id` '\"<!--"
 
 
 def spiked_site(folder, **settings):
@@ -30,8 +36,16 @@ def page_of(site):
     return write_report(open_project(site.config))
 
 
+@contextmanager
+def context_of(site):
+    with open_snapshot(open_project(site.config)) as snapshot:
+        yield snapshot.context("m")
+        snapshot.context("m").cache.save()
+
+
 def section_of(site):
-    return sections(open_project(site.config))[0]
+    with context_of(site) as context:
+        return section(context, Allowance.among(1))
 
 
 def detail(section, row_key):
@@ -40,3 +54,15 @@ def detail(section, row_key):
 
 def layer(chart, style):
     return next(layer.data for layer in chart.layers if layer.style == style)
+
+
+def hostile_site(folder):
+    """Its names, keys and values are all HOSTILE. On the last day, rows 9 to 19 are far out."""
+    site = Site(folder, threshold={"score": 20}, features=[HOSTILE, "kind"], segment=["shop"])
+    for day in range(9):
+        values = np.random.default_rng(day).normal(size=200)
+        values[9:20] += np.linspace(60, 50, 11) * (day == 8)
+        text = {"id": [f"-{HOSTILE} {day} {row}" for row in range(200)], "kind": [HOSTILE, "b"] * 100}
+        site.land(f"{day}<b>.parquet", day_rows(day, shop=[HOSTILE] * 200, **text, **{HOSTILE: values}))
+    site.build()
+    return site

@@ -1,9 +1,12 @@
 """The learned ranges and values of recent partitions, in the published warehouse."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
-from oddlot.warehouse.engine import Connection, identifier, literal
+import pyarrow as pa
+
+from oddlot.warehouse.engine import Connection, identifier, literal, parquet_scan
 
 
 class Range(NamedTuple):
@@ -37,3 +40,29 @@ def distinct_values(
 
 def _within(partition_keys: Sequence[str]) -> str:
     return f"partition_key IN ({', '.join(map(literal, partition_keys)) or 'NULL'})"
+
+
+def metric_history(
+    connection: Connection,
+    monitor: str,
+    partition_keys: Sequence[str],
+    files: Mapping[str, str] | None,
+    segment: str | None,
+) -> pa.Table:
+    """The metrics of the whole table, and of one segment if given.
+
+    `files` gives each partition's file, where the caller knows them. The view opens every file that there is.
+    """
+    source = f"{identifier(monitor)}.metrics"
+    if files:
+        pairs = ", ".join(literal(f"{key} {PurePath(url).name}") for key, url in files.items())
+        scan = parquet_scan(sorted(set(files.values())))
+        source = f"(FROM {scan} WHERE partition_key || ' ' || parse_filename(filename) IN ({pairs}))"
+    own = f"OR segment = {literal(segment)}" if segment else ""
+    return connection.sql(
+        "SELECT metric::VARCHAR AS metric, column_name::VARCHAR AS column_name, segment::VARCHAR AS segment, "
+        "list(partition_key::VARCHAR ORDER BY partition_key) AS keys, "
+        "list([value, expected, low, high]::DOUBLE[] ORDER BY partition_key) AS numbers "
+        f"FROM {source} WHERE {_within(partition_keys)} AND (segment IS NULL {own}) "
+        "GROUP BY ALL ORDER BY column_name NULLS FIRST, metric, segment"
+    ).to_arrow_table()

@@ -1,22 +1,4 @@
-// The dialog that shows one anomaly or incident.
-
-// Strings become text nodes, never markup.
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
-function button(className, text, onClick) {
-  const made = element("button", className, text);
-  made.type = "button";
-  made.addEventListener("click", onClick);
-  return made;
-}
-
-// Times arrive already on the monitor's clock.
-const clock = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
+// The dialog that shows one anomaly.
 
 // The usual range is the middle third of the strip, and distance beyond it is compressed.
 function rangeStrip(position) {
@@ -73,18 +55,8 @@ function showSurroundings(body, around, time) {
   }
   const spec = seriesChart(around, time);
   const chart = element("div", "chart");
-  const keys = spec.layers.filter((layer) => layer.legend);
-  body.append(chart, element("ul", "legend", ...keys.map((key) => element("li", "", element("i", `swatch ${key.style}`), key.legend))));
-  drawChart(chart, spec);
-}
-
-function command(title, text) {
-  const code = element("code", "", text);
-  const copy = button("", "Copy", () => {
-    getSelection().selectAllChildren(code);
-    navigator.clipboard?.writeText(text).then(() => (copy.textContent = "Copied"), () => (copy.textContent = "Selected"));
-  });
-  return element("div", "command", element("span", "note", title), code, copy);
+  body.append(chart, legendOf(spec));
+  enqueueChart(chart, spec);
 }
 
 function facts(entries) {
@@ -93,60 +65,39 @@ function facts(entries) {
 }
 
 const detailOf = (anomaly) => JSON.parse(anomaly?.detail ?? "null");
+const LABELS = { true: "labelled anomalous", false: "labelled normal" };
 
-function showAnomalyDetail(title, opening, anomaly, around, labelArguments) {
-  const dialog = document.getElementById("detail");
-  const body = dialog.querySelector(".body");
-  const features = detailOf(anomaly)?.features;
-  body.querySelectorAll(".chart").forEach(eraseChart);
-  dialog.querySelector("h3").textContent = title;
-  body.replaceChildren(...opening);
-  if (!dialog.open) dialog.showModal();
-  if (features?.length) body.append(featureTable(features));
-  if (!anomaly) return;
-  if (!features) body.append(element("p", "note", "This page has no room for the details; oddlot explain gives them."));
-  if (around) showSurroundings(body, around, anomaly.time);
-  body.append(
-    element("h4", "", "Teach the monitor"),
-    command("Confirm", `oddlot label anomalous ${labelArguments}`),
-    command("Dismiss", `oddlot label normal ${labelArguments}`),
-  );
+function command(title, text) {
+  return element("div", "command", element("span", "note", title), element("code", "", text), element("button", "copy", "Copy"));
 }
 
-function openAnomaly(listing, anomaly) {
-  const incident = listing.incidents.find((each) => each.id === anomaly.incident);
+function labelControls(monitor, anomaly) {
+  if (!IS_SERVED) {
+    return [command("Anomalous", `oddlot label anomalous ${anomaly.arguments}`), command("Normal", `oddlot label normal ${anomaly.arguments}`)];
+  }
+  const target = { monitor, row: anomaly.key, partition: anomaly.partition };
+  const choices = { anomalous: "Label anomalous", normal: "Label normal", ...(anomaly.label !== null && { clear: "Clear the label" }) };
+  return [element("div", "actions", ...Object.entries(choices).map(([action, text]) => actionButton(text, { action, ...target })))];
+}
+
+function showAnomaly(body, monitor, anomalies, anomaly) {
   const own = detailOf(anomaly);
-  const opening = [
+  // Rows beside an incident's peak share its surroundings.
+  const beside = anomalies.filter((each) => each.incident && each.incident === anomaly.incident && each.partition === anomaly.partition);
+  const around = own?.around ?? beside.map((each) => detailOf(each)?.around).find(Boolean);
+  body.append(
     element("p", "reason", anomaly.reason),
     facts({
       Time: clock(anomaly.time),
       Score: anomaly.score,
       Threshold: anomaly.threshold,
-      Label: { true: "anomalous", false: "normal" }[own?.label],
+      Label: { true: "anomalous", false: "normal" }[anomaly.label],
       Model: anomaly.model,
-      Incident: incident ? button("link", incident.id, () => openIncident(listing, incident)) : anomaly.incident,
+      Incident: anomaly.incident && link(anomaly.incident, { incident: anomaly.incident, ...NO_ROW }),
     }),
-  ];
-  const around = own?.around ?? detailOf(listing.anomalies[incident?.peak])?.around;
-  showAnomalyDetail(`Row ${anomaly.key}`, opening, anomaly, around, anomaly.arguments);
-}
-
-function openIncident(listing, incident) {
-  const peak = listing.anomalies[incident.peak];
-  const opening = [
-    element("p", "reason", incident.reason),
-    facts({
-      Kind: incident.kind,
-      Severity: incident.severity,
-      Started: incident.started,
-      Extent: incident.extent,
-      Columns: incident.columns,
-      Segment: incident.segment,
-      "Strangest row": peak && button("link", peak.key, () => openAnomaly(listing, peak)),
-      "Peak score": peak && `${peak.score} (threshold ${peak.threshold})`,
-    }),
-  ];
-  if (incident.evidence) opening.push(element("p", "note", `It is an incident because ${incident.evidence}.`));
-  if (peak) opening.push(element("p", "note", "The details below are of its strangest row."));
-  showAnomalyDetail(`Incident ${incident.id}`, opening, peak, detailOf(peak)?.around, incident.arguments);
+  );
+  if (own?.features.length) body.append(featureTable(own.features));
+  if (!own) body.append(element("p", "note", "This page has no room for the details; oddlot explain gives them."));
+  if (around) showSurroundings(body, around, anomaly.time);
+  body.append(element("h4", "", "Teach the monitor"), ...labelControls(monitor, anomaly));
 }

@@ -1,4 +1,3 @@
-"use strict";
 // Draws the charts that charts.py describes. Bokeh reads some text as TeX, so it is given none of the users'.
 
 const STYLES = {
@@ -25,6 +24,9 @@ const STYLES = {
   odd_stretch: { glyph: "vstrip", colour: "alert-soft", fill_alpha: 0.3, line_alpha: 0.6 },
   trace: { glyph: "line", colour: "accent", line_width: 1, line_alpha: 0.45 },
   rows: { glyph: "scatter", colour: "accent", marker: "circle", size: 3.5, line_width: 0 },
+  expected_range: { glyph: "quad", colour: "calm", fill_alpha: 0.5, line_alpha: 0 },
+  expected: { glyph: "line", colour: "muted", line_width: 1, line_dash: [4, 3] },
+  outside: { glyph: "scatter", colour: "alert", marker: "triangle", size: 11 },
   own_row: { glyph: "scatter", colour: "alert", marker: "triangle", size: 13 },
 };
 const FILLED = ["quad", "scatter", "varea", "hstrip", "vstrip"];
@@ -58,6 +60,7 @@ function styleAxis(axis, spec, ticks) {
     axis.ticker.desired_num_ticks = ticks;
   }
   if (spec.kind === "datetime") axis.formatter = new Bokeh.DatetimeTickFormatter(TIME_FORMATS);
+  if (spec.format) axis.formatter = new Bokeh.NumeralTickFormatter({ format: spec.format });
   if (spec.kind === "log") axis.formatter = new Bokeh.NumeralTickFormatter({ format: "0,0.[0000]" });
 }
 
@@ -119,20 +122,46 @@ async function drawChart(element, spec) {
   element.dataset.drawn = "";
 }
 
-// One at a time, and only once it has a size, so that the page answers at once however many charts it holds.
-function drawChartsWhenShown() {
-  let queue = Promise.resolve();
-  const enqueue = (element, spec) => {
-    queue = queue.then(() => new Promise((go) => setTimeout(go))).then(() => drawChart(element, spec)).catch(console.error);
-  };
-  const sizes = new ResizeObserver((entries) => {
-    for (const { target } of entries.filter((entry) => entry.contentRect.width)) {
-      sizes.unobserve(target);
-      enqueue(target, JSON.parse(target.firstElementChild.textContent));
-    }
-  });
-  document.querySelectorAll("main .chart").forEach((element) => sizes.observe(element));
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
-    for (const [element, { spec }] of drawn) enqueue(element, spec);
-  });
+// One at a time, and only as each nears the screen, so that the page answers at once however many charts it holds.
+let chartQueue = Promise.resolve();
+
+function enqueueChart(element, spec) {
+  const draw = () => element.isConnected && drawChart(element, spec);
+  chartQueue = chartQueue.then(() => new Promise((go) => setTimeout(go))).then(draw).catch(console.error);
 }
+
+const undrawn = new Map();
+const nearScreen = new IntersectionObserver(
+  (entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting && undrawn.has(entry.target))) {
+      enqueueChart(target, undrawn.get(target));
+      forgetChart(target);
+    }
+  },
+  { rootMargin: "300px" },
+);
+
+function drawWhenNear(element, spec) {
+  undrawn.set(element, spec);
+  nearScreen.observe(element);
+}
+
+function forgetChart(element) {
+  undrawn.delete(element);
+  nearScreen.unobserve(element);
+}
+
+function eraseChartsIn(parent) {
+  for (const element of parent.querySelectorAll(".chart")) {
+    forgetChart(element);
+    eraseChart(element);
+  }
+}
+
+function drawChartsIn(parent) {
+  for (const spec of parent.querySelectorAll(".chart > script")) drawWhenNear(spec.parentElement, JSON.parse(spec.textContent));
+}
+
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  for (const [element, { spec }] of drawn) enqueueChart(element, spec);
+});

@@ -5,19 +5,38 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from oddlot.pipelines.cli.commands.incidents import incidents
 from oddlot.pipelines.cli.commands.label import label
 from oddlot.pipelines.report import anomaly_details
+from oddlot.pipelines.report.grid import partition_grid
+from oddlot.pipelines.report.health import health
 from support.commands import invoke
 from support.projects import Site, day_rows, key, with_values
-from support.reports import LESSER_SPIKE, SPIKE, detail, incident_site, layer, page_of, section_of, spiked_site
+from support.reports import (
+    LESSER_SPIKE,
+    SPIKE,
+    context_of,
+    detail,
+    incident_site,
+    layer,
+    page_of,
+    section_of,
+    spiked_site,
+)
 
 
 def titles(site):
-    return [finding.title for finding in section_of(site).health]
+    with context_of(site) as context:
+        return [line.title for line in health(context)]
 
 
-def cells(section):
-    return {cell.key: cell.kind.name for block in section.grid.blocks for cell in block.cells}
+def cells(site):
+    with context_of(site) as context:
+        return {cell.key: cell.kind.name for block in partition_grid(context).blocks for cell in block.cells}
+
+
+def peak_of(site):
+    return site.value("SELECT arg_max(peak_row_key, ended_at) FROM incidents")
 
 
 def test_a_quiet_monitor_is_all_clear_once_it_has_warmed_up(tmp_path):
@@ -35,9 +54,9 @@ def test_the_calendar_and_the_state_name_each_kind_of_trouble(tmp_path):
     site.land("010.parquet", day_rows(10, y=None))
     site.land("011.parquet", day_rows(11, count=5))
     site.build()
-    shown = [cells(section_of(site))[key(day)] for day in range(5, 12)]
-    assert shown == ["warming up", "scored", "incident", "scored", "missing", "blocked", "incident"]
-    assert titles(site) == ["Recent incident", "Blocked", "Missing data", "Failed validation"]
+    shown = [name for day, name in cells(site).items() if day >= key(5)]
+    assert shown == ["warming up", "scored", "medium severity", "scored", *["high severity"] * 3]
+    assert titles(site) == ["Recent incidents", "Blocked", "Missing data"]
 
 
 def test_a_label_shows_at_once_and_makes_later_partitions_stale(tmp_path):
@@ -47,7 +66,7 @@ def test_a_label_shows_at_once_and_makes_later_partitions_stale(tmp_path):
     section = section_of(site)
     assert detail(section, SPIKE)["label"] is False
     assert len(layer(section.timeline, "dismissed")["x"]) == 2
-    assert cells(section)[key(8)] == "stale or pending"
+    assert cells(site)[key(6)] == "stale or pending"
 
 
 def test_slices_hold_each_hours_peak_median_and_labels(tmp_path):
@@ -107,8 +126,7 @@ def test_a_window_shades_the_stretch_that_was_odd(tmp_path):
     site.land("006.parquet", with_values(day_rows(6), "x", slice(100, 110), 30.0))
     site.build()
     section = section_of(site)
-    (incident,) = section.incidents
-    around = detail(section, section.anomalies[incident.peak].key)["around"]
+    around = detail(section, site.value("SELECT peak_row_key FROM incidents"))["around"]
     first, last = around["span"]
     inside = [value for time, value in zip(around["times"], around["values"], strict=True) if first <= time <= last]
     assert inside.count(30) == 10 and len(inside) <= 20
@@ -122,7 +140,7 @@ def test_a_flood_neither_hides_other_days_nor_goes_unmentioned(tmp_path):
     assert {SPIKE, LESSER_SPIKE, "9002999"} <= {anomaly.key for anomaly in section.anomalies}
     assert f"Showing only the top {len(section.anomalies)} of 3,002" in page_of(site).read_text()
     assert len(section.anomalies) <= 600
-    assert len(detail(section, section.anomalies[section.incidents[0].peak].key)["around"]["values"]) <= 300
+    assert len(detail(section, peak_of(site))["around"]["values"]) <= 300
 
 
 def test_what_one_refresh_cannot_afford_the_next_makes(tmp_path, monkeypatch):
@@ -145,3 +163,26 @@ def test_the_newest_model_is_shown_with_its_transforms_and_categories(tmp_path):
     assert model_section.diagnostics["categories"][0]["shares"] == [["a", 0.75], ["b", 0.25]]
     assert layer(model_section.drift["x"], "centre")["y"] == pytest.approx([1, 1], abs=0.15)
     assert model_section.lineage["partition_key"].to_pylist() == [key(day) for day in range(1, 7)]
+
+
+def test_a_dismissed_incident_leaves_the_state_and_the_calendar(tmp_path):
+    site = incident_site(tmp_path)
+    invoke(incidents, "dismiss", *site.column("SELECT incident_id FROM incidents"), "--config", site.config)
+    assert titles(site) == ["All clear"]
+    assert cells(site)[key(7)] == "dealt with"
+
+
+def test_a_model_that_finds_no_labelled_anomaly_is_not_all_clear(tmp_path):
+    site = Site(tmp_path, label="bad", threshold={"score": 20}).land_days(8, bad=np.arange(200) % 20 == 0)
+    site.build()
+    assert site.value("SELECT max(recall) FROM models") == 0
+    assert titles(site) == ["Model misses labels"]
+
+
+def test_what_was_left_out_of_training_is_listed(tmp_path):
+    site = Site(tmp_path, threshold={"score": 20}, exclude=[{"from": key(3), "to": key(3)}]).land_days(8)
+    site.build()
+    invoke(label, "anomalous", "--row", "2000000", "--config", site.config)
+    site.build()
+    excluded, labelled = section_of(site).model_section.left_out_rows
+    assert excluded.startswith(f"{key(3)}, all of it") and "1 label" in labelled
