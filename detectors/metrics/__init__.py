@@ -15,8 +15,8 @@ from oddlot.detectors.metrics.ranges.expect import expect
 from oddlot.detectors.metrics.settings import MetricSettings, Period, measurement_reach, profile_reach
 
 # Raise these when stored profiles, or the measurements, ranges and findings that rest on them, would change.
-PROFILE_ALGORITHM = 2
-ALGORITHM = 2
+PROFILE_ALGORITHM = 3
+ALGORITHM = 3
 
 __all__ = [
     "ALGORITHM", "PROFILE_ALGORITHM", "Finding", "Measurements", "MetricSettings", "Period", "Profile", "Profiler",

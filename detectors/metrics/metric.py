@@ -19,6 +19,8 @@ class Scale(Enum):
     COUNT = "count"
     SHARE = "share"
     LEVEL = "level"
+    # A level that changes by factors.
+    RATIO = "ratio"
     EXTREME = "extreme"
     # Must be 1, whatever came before.
     CHECK = "check"
@@ -67,6 +69,8 @@ class Reading(NamedTuple):
     judged: bool = True
     # Added to each side of the range, in the value's own units.
     slack: float = 0.0
+    # Added to its upper side alone.
+    headroom: float = 0.0
 
     @property
     def label(self) -> tuple[str, str | None, str | None]:

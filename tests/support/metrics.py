@@ -13,6 +13,9 @@ MONDAY = datetime(2001, 1, 1, tzinfo=UTC)
 
 
 def period_of(settings, ordinal):
+    if settings.partition == "month":
+        start, end = (MONDAY.replace(MONDAY.year + at // 12, at % 12 + 1) for at in (ordinal, ordinal + 1))
+        return Period(ordinal, start, end)
     length = LENGTHS[settings.partition]
     return Period(ordinal, MONDAY + ordinal * length, MONDAY + (ordinal + 1) * length)
 
@@ -22,7 +25,11 @@ def ordinal_of(settings, moment):
 
 
 def split(settings, rows):
-    ordinals = (rows[settings.time] - MONDAY.replace(tzinfo=None)) // LENGTHS[settings.partition]
+    times = rows[settings.time]
+    if settings.partition == "month":
+        ordinals = 12 * (times.dt.year - MONDAY.year) + times.dt.month - 1
+    else:
+        ordinals = (times - MONDAY.replace(tzinfo=None)) // LENGTHS[settings.partition]
     return {int(ordinal): part.reset_index(drop=True) for ordinal, part in rows.groupby(ordinals)}
 
 

@@ -17,6 +17,8 @@ from oddlot.detectors.metrics.wording import percent, usually
 LEAST_ROWS = 10
 # Gaps between random times have a longer tail than shares do: about that of a share of this many times fewer rows.
 GAP_TAIL = 2
+# A stretch in which only this many rows were due is often empty.
+CHANCE_ROWS = 5
 
 
 def _stretches(context: Context) -> dict[str, tuple[int, int]]:
@@ -51,7 +53,7 @@ def _explain_shift(failure: Failure, evidence: Evidence) -> Symptom:
 
 
 EARLY_END, LATE_START, GAP = STRETCHES = tuple(
-    Metric(name, "volume", Scale.SHARE, _explain_stretch, rise=0.2, surprise=surprise)
+    Metric(name, "volume", Scale.SHARE, _explain_stretch, rise=0.2, surprise=surprise, margin=1.25)
     for name, surprise in (("early_end_share", 4), ("late_start_share", 4), ("gap_share", 9))
 )
 # The Kolmogorov-Smirnov distance from the usual times.
@@ -68,5 +70,8 @@ def read(context: Context) -> Iterator[Reading]:
     usual, stretches = context.reference.arrivals, _stretches(context)
     for metric in STRETCHES:
         start, end = stretches[metric.name]
-        yield Reading(metric, None, usual[end] - usual[start], rows / (1 if metric is GAP else GAP_TAIL))
+        share = usual[end] - usual[start]
+        # Counting the rows that were due, so that their loss does not widen the range.
+        due = rows / max(1 - share, 0.5)
+        yield Reading(metric, None, share, due / (1 if metric is GAP else GAP_TAIL), headroom=CHANCE_ROWS / due)
     yield Reading(ARRIVAL_SHIFT, None, min(np.abs(_differences(context)).max(), 1), rows)

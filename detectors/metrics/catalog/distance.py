@@ -26,4 +26,5 @@ def read(context: Context) -> Iterator[Reading]:
         if total >= LEAST_VALUES:
             changes = counts / total - context.reference.common[name].shares
             # All other values count as one.
-            yield Reading(DISTANCE, name, min((np.abs(changes).sum() + abs(changes.sum())) / 2, 1), total)
+            distance = min((np.abs(changes).sum() + abs(changes.sum())) / 2, 1)
+            yield Reading(DISTANCE, name, distance, total, judged=not context.turns_over(name))

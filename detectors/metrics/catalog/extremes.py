@@ -20,10 +20,9 @@ def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     reached = show_number(column.maximum if failure.rose else column.minimum)
     past = [each.columns[name] for each in evidence.context.recent if name in each.kinds and each.columns[name].sampled]
     ends = [each.maximum if failure.rose else each.minimum for each in past] or [failure.expected]
-    usual = (
-        f"its {'highest' if failure.rose else 'lowest'} value is usually about {show_number(float(np.median(ends)))}"
-    )
-    sentence = f"{evidence.subject(name)} {'reaches' if failure.rose else 'falls to'} {reached} ({usual})"
+    side = "high" if failure.rose else "low"
+    usual = f"a usual {evidence.context.settings.partition}'s {side}est is {show_number(float(np.median(ends)))}"
+    sentence = f"{evidence.subject(name)} has values as {side} as {reached} ({usual})"
     if evidence.profile.kinds[name] == col.TIME:
         return Symptom(sentence)
     return evidence.selecting(sentence, Condition(name, ">" if failure.rose else "<", failure.bound))
@@ -36,13 +35,19 @@ THIRD_HIGHEST = Metric("third_highest", "values", Scale.EXTREME, _explain, rise=
 THIRD_LOWEST = Metric("third_lowest", "values", Scale.EXTREME, _explain, fall=0.6, surprise=4, recurs=True)
 METRICS = (THIRD_HIGHEST, THIRD_LOWEST, MAXIMUM, MINIMUM)
 LEAST_VALUES = 20
+# A long tail sends one row this many times further ahead of the next than it usually does.
+SKEWED_GAPS = 6
 
 
 def read(context: Context) -> Iterator[Reading]:
     for name, column in context.columns(col.NUMBER, col.TIME):
         if column.sampled >= LEAST_VALUES:
-            # A column that drifts goes that much further without being extreme.
-            judged, drift = name in context.measures, context.reference.drift(name)
+            judged, role = name in context.measures, context.reference.role(name)
+            # Where one row is often far out, three sometimes are.
+            gaps = {THIRD_HIGHEST: role.top_gap, THIRD_LOWEST: role.bottom_gap}
+            if role.skewed:
+                gaps |= {MAXIMUM: SKEWED_GAPS * role.top_gap, MINIMUM: SKEWED_GAPS * role.bottom_gap}
             for metric in METRICS:
-                value = getattr(column, metric.name)
-                yield Reading(metric, name, value, column.sampled, column.quantile_50, judged=judged, slack=drift)
+                # A column that drifts goes that much further without being extreme.
+                value, slack = getattr(column, metric.name), role.drift + gaps.get(metric, 0.0)
+                yield Reading(metric, name, value, column.sampled, column.quantile_50, judged=judged, slack=slack)

@@ -42,4 +42,5 @@ def read(context: Context) -> Iterator[Reading]:
             lengths, counts = context.profile.tally(name, LENGTHS)
             rare = counts[_is_rare(context, name, lengths)].sum()
             yield Reading(RARE_LENGTH_SHARE, name, rare / column.sampled, column.sampled)
-        yield Reading(MEAN_LENGTH, name, column.mean, column.sampled, max(column.spread, 1))
+        judged = name not in context.reference.categories
+        yield Reading(MEAN_LENGTH, name, column.mean, column.sampled, max(column.spread, 1), judged=judged)

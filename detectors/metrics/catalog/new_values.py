@@ -1,7 +1,9 @@
 """The share of rows with a value that is not remembered, in columns whose values recur."""
 
+import decimal
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -13,10 +15,13 @@ from oddlot.detectors.metrics.measuring.context import Context
 from oddlot.detectors.metrics.metric import LEAST_SHARE_CHANGE, Metric, Reading, Scale, Symptom
 from oddlot.detectors.metrics.profiling import columns as col
 from oddlot.detectors.metrics.profiling.profile import VALUES, Segment
-from oddlot.detectors.metrics.wording import listed, quoted
+from oddlot.detectors.metrics.wording import listed, percent, quoted, usually
 
 MOST_NAMED = 20
-LEAST_IN_SEGMENT = 8
+# New numbers are called too high or low if this share of them lie beyond one of these quantiles of earlier ones.
+MOSTLY_OUTSIDE, USUAL_RANGES = 0.7, (0.999, 0.99)
+LEAST_IN_SEGMENT = 12
+_ROUNDED_UP = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
 
 
 def _is_new(context: Context, name: str, keys: col.Keys) -> Flags:
@@ -30,6 +35,8 @@ def _is_new(context: Context, name: str, keys: col.Keys) -> Flags:
 def _explain(failure: Failure, evidence: Evidence) -> Symptom:
     name, keys = failure.column, evidence.keys(failure.column)
     odd = (keys != col.NULL) & _is_new(evidence.context, name, keys)
+    if beyond := _beyond_range(name, odd, evidence):
+        return beyond
     counts = Counter(map(plain_value, evidence.sample.columns[name].filter(odd)))
     values = tuple(value for value, _ in counts.most_common())
     if not 0 < len(values) <= MOST_NAMED:
@@ -47,7 +54,28 @@ def _explain_segment(failure: Failure, evidence: Evidence) -> Symptom:
     _, _, segment = _worst_segment(context, name, (stored != col.NULL) & _is_new(context, name, stored))
     inside = segment is None or evidence.condition(segment).mask(evidence.rows)
     odd = (keys != col.NULL) & _is_new(context, name, keys) & inside
-    return Symptom(f"{name} has values not seen before{evidence.example(name, odd)}", odd)
+    sentence = f"{name} has values not seen before{evidence.example(name, odd)}"
+    return _beyond_range(name, odd, evidence) or Symptom(sentence, odd)
+
+
+def _beyond_range(name: str, new: Flags, evidence: Evidence) -> Symptom | None:
+    """A measured number is seldom wrong for being new, but for being too high or too low."""
+    if name not in evidence.sample.numbers or name in evidence.context.reference.categories:
+        return None
+    now, before = evidence.sample.numbers[name], col.key_numbers(evidence.past(name))
+    before = before[np.isfinite(before)]
+    if not len(before) or not new.any():
+        return None
+    for level, (sign, end) in product(USUAL_RANGES, ((1, "up"), (-1, "down"))):
+        limit = sign * float(_ROUNDED_UP.create_decimal(float(np.quantile(sign * before, level))))
+        outside = sign * now > sign * limit
+        if outside[new].mean() >= MOSTLY_OUTSIDE:
+            condition = Condition(name, ">" if sign > 0 else "<", limit)
+            share, usual = outside.sum() / np.isfinite(now).sum(), (sign * before > sign * limit).mean()
+            furthest = show_number(sign * float(np.nanmax(sign * now)))
+            sentence = f"{condition} in {percent(share)} of the rows ({usually(usual)}), {end} to {furthest}"
+            return evidence.selecting(sentence, condition)
+    return None
 
 
 def _worst_segment(context: Context, name: str, new: Flags) -> tuple[float, int, Segment | None]:
@@ -79,7 +107,7 @@ def read(context: Context) -> Iterator[Reading]:
             if not (total := counts.sum()):
                 continue
             new = _is_new(context, name, keys)
-            yield Reading(NEW_VALUE_SHARE, name, counts[new].sum() / total, total)
+            yield Reading(NEW_VALUE_SHARE, name, counts[new].sum() / total, total, judged=not context.turns_over(name))
             if context.profile.kinds[name] == col.NUMBER and name not in context.reference.categories:
                 stored = context.profile.keys(name)
                 share, size, _ = _worst_segment(context, name, np.isin(stored, keys[new]))

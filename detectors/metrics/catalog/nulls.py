@@ -18,6 +18,8 @@ NULL_SHARE = Metric("null_share", "nulls", Scale.SHARE, _explain, rise=LEAST_SHA
 MOST_STRAY = 0.35
 # From none to 40%, or from 10% to 70%. Less is left to the share in the whole table.
 SEGMENT_NULL_SHARE = Metric("segment_null_share", "nulls", Scale.SHARE, _explain, rise=0.7)
+# Fewer rows are often those of one order or one event.
+LEAST_IN_SEGMENT = 12
 METRICS = (NULL_SHARE, SEGMENT_NULL_SHARE)
 
 
@@ -30,6 +32,8 @@ def read(context: Context) -> Iterator[Reading]:
     counts = profile.segment_counts[:, [profile.positions[name] for name in names]].tolist()
     for at, segment in context.segments:
         size = int(profile.segment_sizes[at])
+        if size < LEAST_IN_SEGMENT:
+            continue
         for name, count in zip(names, counts[at], strict=True):
             if name != segment.column and context.reference.null_strays[segment.column][name] <= MOST_STRAY:
                 yield Reading(SEGMENT_NULL_SHARE, name, 1 - count / size, size, segment=segment)

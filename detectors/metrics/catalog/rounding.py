@@ -23,4 +23,6 @@ METRICS = (WHOLE_SHARE,)
 def read(context: Context) -> Iterator[Reading]:
     for name, column in context.columns(col.NUMBER):
         judged = name in context.measures and column.distinct >= LEAST_DISTINCT
+        # Nor has one that is mostly 0.
+        judged = judged and not context.reference.role(name).sparse
         yield Reading(WHOLE_SHARE, name, column.whole / column.sampled, column.sampled, judged=judged)

@@ -8,6 +8,9 @@ from oddlot.detectors.metrics.measuring.context import Context
 from oddlot.detectors.metrics.metric import LEAST_SHARE_CHANGE, Metric, Reading, Scale, Symptom
 from oddlot.detectors.metrics.profiling import columns as col
 
+# A level is near zero within this many times the distance that it often drifts.
+NEAR_ZERO = 3
+
 
 def _explain_zeros(failure: Failure, evidence: Evidence) -> Symptom:
     sentence = f"{failure.column} is 0 in {failure.share_of_rows}"
@@ -17,7 +20,8 @@ def _explain_zeros(failure: Failure, evidence: Evidence) -> Symptom:
 def _explain_negatives(failure: Failure, evidence: Evidence) -> Symptom:
     name, numbers = failure.column, evidence.sample.numbers[failure.column]
     if not failure.rose:
-        return Symptom(f"{name} is negative in only {failure.share_of_rows}", numbers > 0)
+        only = "only " if failure.value else ""
+        return Symptom(f"{name} is negative in {only}{failure.share_of_rows}", numbers > 0)
     negatives = numbers[numbers < 0]
     if len(negatives) > 1 and negatives.min() == negatives.max():
         condition = Condition(name, "=", float(negatives[0]))
@@ -36,4 +40,6 @@ def read(context: Context) -> Iterator[Reading]:
     for name, column in context.columns(col.NUMBER):
         count, judged = context.profile.rows - column.nulls, name in context.informative
         yield Reading(ZERO_SHARE, name, column.zeros / count, count, judged=judged)
-        yield Reading(NEGATIVE_SHARE, name, column.negatives / count, count, judged=judged)
+        # A temperature wanders below zero.
+        crosses = abs(column.quantile_50) < NEAR_ZERO * context.reference.role(name).drift
+        yield Reading(NEGATIVE_SHARE, name, column.negatives / count, count, judged=judged and not crosses)

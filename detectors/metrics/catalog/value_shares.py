@@ -28,10 +28,19 @@ def read(context: Context) -> Iterator[Reading]:
     for name in sorted(
         categories, key=lambda name: (name not in context.settings.segments, len(categories[name]), name)
     ):
-        if name not in context.measures or len(categories[name]) > room:
+        if name not in context.common_counts or len(categories[name]) > room:
             continue
         room -= len(categories[name])
         counts, total = context.common_counts[name]
-        found = dict(zip(context.reference.common[name].keys.tolist(), counts.tolist(), strict=True))
-        for key, label in categories[name].items() if total else ():
-            yield Reading(ROW_SHARE, None, found[key] / total, total / ZERO_TAIL, segment=Segment(name, label))
+        common = context.reference.common[name]
+        for key, count, regular in zip(common.keys.tolist(), counts.tolist(), common.regular.tolist(), strict=True):
+            if total and key in categories[name]:
+                yield Reading(
+                    ROW_SHARE,
+                    None,
+                    count / total,
+                    total / ZERO_TAIL,
+                    segment=Segment(name, categories[name][key]),
+                    judged=regular and not common.turns_over,
+                    headroom=common.burst,
+                )

@@ -11,7 +11,6 @@ from oddlot.detectors.metrics.catalog import METRICS, level, new_values, shapes,
 from oddlot.detectors.metrics.diagnosis import rescaling
 from oddlot.detectors.metrics.diagnosis.cause import Cause
 from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure, where
-from oddlot.detectors.metrics.metric import Scale
 from oddlot.detectors.metrics.profiling.profile import Segment
 from oddlot.detectors.metrics.wording import row_count
 
@@ -116,7 +115,7 @@ def _explain_level(cause: Cause, own: list[Failure], evidence: Evidence) -> bool
     candidates = [*in_segments, *(_shared_segment(name, odd, evidence) for odd in masks)]
     segment = rescaling.shifted_segment(evidence, name, dict.fromkeys(filter(None, candidates)))
     values = rescaling.compare(evidence, name, segment)
-    levels = [each for each in own if each.metric.scale is Scale.LEVEL and each.reading.segment in (None, segment)]
+    levels = [each for each in own if each.metric in level.METRICS and each.reading.segment in (None, segment)]
     levels.sort(key=lambda each: each.reading.segment != segment)
     change = rescaling.describe_rescaling(values) if levels or segment or len(own) > 1 else None
     if change is None and not (levels and cause.lead.metric.follows_mix | (cause.kind == "relation")):
@@ -126,10 +125,14 @@ def _explain_level(cause: Cause, own: list[Failure], evidence: Evidence) -> bool
     if segment:
         cause.conditions, cause.spoiled = (evidence.condition(segment),), "rows"
         cause.odd = cause.conditions[0].mask(evidence.rows)
-    if change is None:
-        cause.reason = evidence.symptom(cause.lead).sentence
-        return True
-    medians = " against ".join(rescaling.rounded(float(np.median(each)), 4) for each in values)
-    rows = row_count(len(values.now) * evidence.profile.rows / len(evidence.sample))
-    cause.reason = f"{evidence.subject(name)} {change}{where(segment)} (a median of {medians}, in {rows})"
+    cause.reason = evidence.symptom(cause.lead).sentence
+    if values.possible:
+        now, before = (rescaling.rounded(float(np.median(each)), 4) for each in values)
+        subject = evidence.subject(name)
+        rows = row_count(len(values.now) * evidence.profile.rows / len(evidence.sample))
+        if change is not None:
+            cause.reason = f"{subject} {change}{where(segment)} (a median of {now} against {before}, in {rows})"
+        elif segment and now != before:
+            # A small segment's forecast can be a value that it never had.
+            cause.reason = f"{subject} has a median of {now}{where(segment)} (usually {before}, in {rows})"
     return True

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddlot.detectors.metrics.diagnosis.cause import Cause
 from oddlot.detectors.metrics.diagnosis.evidence import Evidence
+from oddlot.detectors.metrics.metric import Scale
 from oddlot.detectors.metrics.profiling import columns as col
 
 # A shift in a distribution that is less than this many widths of its range is taken for a side effect.
@@ -22,7 +23,9 @@ def merged(table_causes: list[Cause], column_causes: list[Cause], evidence: Evid
         hosts = [each for each in others if each.kind == cause.kind and counts[cause.kind] > MOST_OF_A_KIND]
         hosts = hosts or [each for each in others if _are_one(each, cause, evidence)]
         if not hosts and _is_weak(cause):
-            hosts = [each for each in [*others, *table_causes] if each.kind != "schema"]
+            # Lost rows shift distributions, but make no value extreme.
+            extreme = cause.lead.metric.scale is Scale.EXTREME
+            hosts = others if extreme else [*others, *(each for each in table_causes if each.kind != "schema")]
         if not hosts:
             causes.append(cause)
             continue

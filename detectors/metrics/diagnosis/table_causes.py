@@ -112,16 +112,22 @@ def _volume(counted: list[Failure], stretches: list[Failure], missing: list[Fail
     if lead is None or lost < 0 or share < lost / 3:
         return _cause(counted[0], everything, evidence, abs(rows - expected))
     cause = _cause(lead, everything, evidence, share * expected)
-    cause.reason += f"; the partition has {row_count(rows)} (usually about {expected:,.0f})"
+    fewer = rows <= expected * (1 - share / 3)
+    if fewer:
+        cause.reason += f"; the partition has {row_count(rows)} (usually about {expected:,.0f})"
+    else:
+        cause.reason += f", though the partition has no fewer rows than usual ({rows:,})"
     if lead.reading.segment:
         cause.segment, cause.columns = lead.reading.segment, [lead.column]
-    elif rows > most * (1 - share) and rows > expected * (1 - share / 3):
+    elif rows > most * (1 - share) and not fewer:
         cause.kind = "freshness"  # the rows are all there, at other times
     return cause
 
 
 def _follows(failure: Failure, share: float) -> bool:
     """Whether losing or gaining this many rows, for each that is there, could move the metric so far."""
+    if failure.metric.scale is Scale.EXTREME:
+        return False
     if not failure.metric.follows_mix:
         return share > 0.2 and failure.excess < 1.5
     if failure.metric.scale is Scale.SHARE:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-import numpy as np
-
 from oddlot.detectors.core.arrays import Floats, Positions
+from oddlot.detectors.metrics.measuring.common_values import counts_of
 from oddlot.detectors.metrics.measuring.memory import Memory
 from oddlot.detectors.metrics.measuring.reference import Reference
-from oddlot.detectors.metrics.profiling.columns import Keys
+from oddlot.detectors.metrics.profiling.columns import NUMBER, Keys
 from oddlot.detectors.metrics.profiling.profile import Profile, Segment, Statistics
 from oddlot.detectors.metrics.settings import LEAST_HISTORY, MetricSettings
 
@@ -71,11 +70,16 @@ class Context:
         """For a column, the rows that hold each of its common values, and the rows that hold any value."""
         found: dict[str, tuple[Floats, int]] = {}
         for name in sorted(self.measures & self.reference.common.keys()):
-            common, (keys, counts) = self.reference.common[name].keys, self.profile.tally(name)
-            positions = common.searchsorted(keys) % len(common)
-            held = np.bincount(positions, counts * (common[positions] == keys), len(common))
-            found[name] = held.astype(float), int(counts.sum())
+            # A number that is mostly the same, like rainfall, names no groups of rows.
+            is_amount = self.reference.kinds[name] == NUMBER and self.reference.role(name).sparse
+            if is_amount and name not in self.settings.segments:
+                continue
+            tally = self.profile.tally(name)
+            found[name] = counts_of(self.reference.common[name].keys, tally), int(tally.counts.sum())
         return found
+
+    def turns_over(self, name: str) -> bool:
+        return name in self.reference.common and self.reference.common[name].turns_over
 
     def columns(self, *kinds: str) -> Iterator[tuple[str, Statistics]]:
         """The columns of these kinds that have values."""

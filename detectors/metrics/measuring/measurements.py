@@ -22,7 +22,7 @@ class Measurements:
     day: int
     # A hash of each label, by which a metric is followed through the partitions.
     ids: NDArray[np.int64]
-    # The rows are each reading's value, size, unit and slack.
+    # The rows are each reading's value, size, unit, slack and headroom.
     numbers: Floats
     judged: Flags
     # JSON, which stays unparsed while the partition is only history.
@@ -31,10 +31,11 @@ class Measurements:
     @classmethod
     def of(cls, day: int, readings: Sequence[Reading]) -> "Measurements":
         labels = [reading.label for reading in readings]
+        numbers = [(each.value, each.size, each.unit, each.slack, each.headroom) for each in readings]
         return cls(
             day,
             np.array([_id_of(label) for label in labels], np.int64),
-            np.array([(each.value, each.size, each.unit, each.slack) for each in readings], float).T.copy(),
+            np.array(numbers, float).T.copy(),
             np.array([reading.judged for reading in readings]),
             np.frombuffer(json.dumps(list(zip(*labels, strict=True))).encode(), np.uint8),
         )

@@ -1,7 +1,7 @@
 """What a run of earlier partitions says about a table: its columns' roles, common values and relations."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from oddlot.detectors.core.arrays import Floats, Positions
 from oddlot.detectors.metrics.calendar import FIELD_COUNT, keeps_changing
 from oddlot.detectors.metrics.measuring import relations
+from oddlot.detectors.metrics.measuring.common_values import CommonValues
 from oddlot.detectors.metrics.profiling import columns as col
 from oddlot.detectors.metrics.profiling.profile import Profile, Statistics
 from oddlot.detectors.metrics.ranges.forecasts import median
@@ -26,6 +27,8 @@ COMMON_SHARE = 0.008
 MOST_COMMON = 32
 # How far a drifting column's mean often lies from its usual, in deviations within a partition.
 LEAST_DRIFT = 0.3
+# The deviation of the logarithms from which a column is skewed.
+LEAST_SKEW = 0.5
 # What happens in this many partitions of a reference is routine.
 ROUTINE = 2
 LEAST_NULLS, MOST_NULL_COLUMNS = 10, 64
@@ -33,18 +36,25 @@ LEAST_NULLS, MOST_NULL_COLUMNS = 10, 64
 
 class Role(NamedTuple):
     # The calendar fields that the column has held, as bits.
-    calendar_fields: int
+    calendar_fields: int = 0
     # One changing value for each partition, like a load date.
-    stamp: bool
+    stamp: bool = False
     # Each partition's values lie beyond the last one's, like a serial number.
-    counter: bool
+    counter: bool = False
     # How far its level wanders from partition to partition, like a sensor's; 0 if hardly at all.
-    drift: float
+    drift: float = 0.0
+    # How far from the median its outermost percent of values lies, in a partition where that is far.
+    tail: float = 0.0
+    # The same for the distance from each end to the third value.
+    top_gap: float = 0.0
+    bottom_gap: float = 0.0
+    # Whether its numbers span orders of magnitude, like prices or durations.
+    skewed: bool = False
+    # Whether one value fills most rows, like the 0 of a refund.
+    sparse: bool = False
 
 
-class CommonValues(NamedTuple):
-    keys: col.Keys
-    shares: Floats
+NO_ROLE = Role()
 
 
 class Reference:
@@ -61,12 +71,20 @@ class Reference:
             past = [each.columns[name] for each in self.profiles if name in each.kinds and each.columns[name].sampled]
             if len(past) >= 3:
                 roles[name] = Role(
-                    _calendar_fields(past), _is_stamp(past), _is_counter(past), _drift(past, self.kinds[name])
+                    calendar_fields=_calendar_fields(past),
+                    stamp=_is_stamp(past),
+                    counter=_is_counter(past),
+                    drift=_drift(past, self.kinds[name]),
+                    tail=_upper_quartile(each.tail for each in past),
+                    top_gap=_upper_quartile(each.maximum - each.third_highest for each in past),
+                    bottom_gap=_upper_quartile(each.third_lowest - each.minimum for each in past),
+                    skewed=_is_skewed(past),
+                    sparse=2 * sum(each.top_count >= MOSTLY * each.sampled for each in past) > len(past),
                 )
         return roles
 
-    def drift(self, name: str) -> float:
-        return self.roles[name].drift if name in self.roles else 0.0
+    def role(self, name: str) -> Role:
+        return self.roles.get(name, NO_ROLE)
 
     @cached_property
     def _rows_each(self) -> int:
@@ -111,7 +129,8 @@ class Reference:
             top = np.argsort(-counts, kind="stable")[:MOST_COMMON]
             top = np.sort(top[counts[top] >= max(COMMON_SHARE * counts.sum(), 2)])
             if len(top):
-                found[name] = CommonValues(keys[top], counts[top] / counts.sum())
+                tallies = [each.tally(name) for each in self.profiles]
+                found[name] = CommonValues.of(keys[top], counts[top] / counts.sum(), tallies)
         return found
 
     @cached_property
@@ -219,6 +238,18 @@ def _drift(past: Sequence[Statistics], kind: str) -> float:
     means, spreads, sizes = np.array([(each.mean, each.deviation, each.sampled) for each in past]).T
     usual_distance = np.quantile(np.abs(means - np.median(means)), MOSTLY)
     return float(usual_distance) if usual_distance > np.median(spreads * (LEAST_DRIFT + 2 / np.sqrt(sizes))) else 0.0
+
+
+def _upper_quartile(values: Iterable[float]) -> float:
+    """Of those above zero, and 0 if none is."""
+    ordered = sorted(value for value in values if value > 0)
+    return ordered[int(MOSTLY * (len(ordered) - 1))] if ordered else 0.0
+
+
+def _is_skewed(past: Sequence[Statistics]) -> bool:
+    # One or two values show no deviation.
+    deviations = [each.log_deviation for each in past if each.distinct > 2]
+    return 2 * sum(each >= LEAST_SKEW for each in deviations) > len(deviations)
 
 
 def _is_counter(past: Sequence[Statistics]) -> bool:

@@ -42,6 +42,11 @@ class Statistics(NamedTuple):
     quantile_10: float = np.nan
     quantile_50: float = np.nan
     quantile_90: float = np.nan
+    # The further of the 1st and 99th percentiles from the median.
+    tail: float = 0
+    # Of the logarithms of the numbers' sizes, without zeros.
+    log_mean: float = np.nan
+    log_deviation: float = np.nan
 
 
 class Segment(NamedTuple):

@@ -12,6 +12,8 @@ from oddlot.detectors.metrics.profiling.profile import Counts, Tally
 WINSORISED = 0.05
 # Free text has a shape for nearly every value. The most common are kept.
 MOST_SHAPES = 256
+# Evenly spaced among the sorted values, this many stand for all.
+MOST_LOGARITHMS = 1024
 
 
 def summarise_numbers(values: Floats) -> dict[str, float]:
@@ -38,7 +40,17 @@ def summarise_numbers(values: Floats) -> dict[str, float]:
         "quantile_10": ordered[size // 10],
         "quantile_50": median,
         "quantile_90": ordered[-1 - size // 10],
-    }
+        "tail": max(-centred[size // 100], centred[-1 - size // 100]),
+    } | _logarithms(ordered)
+
+
+def _logarithms(ordered: Floats) -> dict[str, float]:
+    sizes = np.abs(ordered[ordered != 0])
+    if not len(sizes):
+        return {}
+    step = -(-len(sizes) // MOST_LOGARITHMS)
+    mean, deviation = _moments(np.log(sizes[step // 2 :: step]))
+    return {"log_mean": mean, "log_deviation": deviation}
 
 
 def _moments(values: Floats) -> tuple[float, float]:

@@ -28,6 +28,8 @@ OFFSET_ERROR = 0.25
 # Fewer rows are never a surprise. This many are, where a share has always been zero or a count always the same.
 FEWEST_ROWS = 2.5
 STEADY_COUNT_CHANGE = 0.03
+# An extreme always fails at this many times the third furthest of the earlier ones.
+MOST_BEYOND_RECORD = 14
 # Rounding errors are no change.
 PRECISION = 1e-9
 
@@ -37,6 +39,7 @@ class Series(NamedTuple):
     sizes: Floats
     units: Floats
     slacks: Floats
+    headrooms: Floats
 
 
 class Bounds(NamedTuple):
@@ -51,7 +54,7 @@ def learn_bounds(
     """The range at each partition of `at`, from the values before it. NaN where there are too few."""
     windows, scale = settings.windows, metric.scale
     values = scales.forward(scale, series.values, series.units)
-    found = forecasts(values, windows, max(int(at[0]) - windows.errors, 0))
+    found = forecasts(values, windows, max(int(at[0]) - windows.errors, 0), scale is Scale.COUNT)
     forecast, best = best_forecast(found, at, windows.errors // 2)
     errors = lagged(found[0].errors, at, range(1, windows.errors + 1))
     for position, each in enumerate(found[1:], 1):
@@ -94,12 +97,14 @@ def learn_bounds(
             start = np.where(fixed, np.maximum(STEADY_COUNT_CHANGE, FEWEST_ROWS * sampling**2), start)
         sides.append(settings.tolerance * _with_tail(start, largest, count, metric))
     low, high = np.fmin.reduce(centres) - sides[0], np.fmax.reduce(centres) + sides[1]
+    if scale is Scale.EXTREME:
+        high = np.fmin(high, _furthest_plausible(values, at, settings))
     bounds = Bounds(*(scales.backward(scale, each) for each in (expected, low, high)))
     if scale is Scale.EXTREME:
         usual_median = median(lagged(series.units, at, windows.seasons[0]))
         bounds = _beyond_median(metric, bounds, series.units[:, at], usual_median)
-    slack = settings.tolerance * series.slacks[:, at]
-    bounds = Bounds(bounds.expected, bounds.low - slack, bounds.high + slack)
+    slack, headroom = (settings.tolerance * each[:, at] for each in (series.slacks, series.headrooms))
+    bounds = Bounds(bounds.expected, bounds.low - slack, bounds.high + slack + headroom)
     # The first value has no forecast, and so no error.
     known = count >= LEAST_HISTORY - 1
     return Bounds(*(np.where(known, each, np.nan) for each in bounds))
@@ -115,9 +120,17 @@ def _first_seasons(values: Floats, at: Positions, settings: MetricSettings) -> l
     return centres
 
 
+def _furthest_plausible(values: Floats, at: Positions, settings: MetricSettings) -> Floats:
+    """Where extremes vary by orders of magnitude, so many standard errors would allow millions of times the usual."""
+    past = lagged(values, at, range(1, settings.windows.errors + 1))
+    enough = (~np.isnan(past)).sum(axis=-1) >= 4 * LEAST_HISTORY
+    third = -np.partition(-past, 2, axis=-1)[..., 2]
+    return np.where(enough, third + settings.tolerance * np.log(MOST_BEYOND_RECORD), np.nan)
+
+
 def _unit(scale: Scale, series: Series, at: Positions, settings: MetricSettings, expected: Floats) -> Floats:
     """What a least change is measured in. It comes from earlier partitions, so that a fault cannot enlarge it."""
-    if scale is not Scale.LEVEL:
+    if scale not in (Scale.LEVEL, Scale.RATIO):
         return np.ones_like(expected)
     spread = quantiles(lagged(series.units, at, settings.windows.seasons[0]), 0.75)[0]
     # After a lasting change of scale, the spread must follow as quickly as the level does.

@@ -49,11 +49,15 @@ def median(values: Floats) -> Floats:
     return quantiles(values, 0.5)[0]
 
 
-def forecasts(series: Floats, windows: Windows, first: int) -> list[Forecast]:
-    """One for each season, for the partitions from `first` on; NaN before."""
+def forecasts(series: Floats, windows: Windows, first: int, counts: bool) -> list[Forecast]:
+    """One for each season, for the partitions from `first` on; NaN before.
+
+    A count of 0 is a closed day or an outage, and says nothing about the level.
+    """
     everywhere = np.arange(series.shape[1])
     at = everywhere[first:]
-    level = median(lagged(series, everywhere, range(1, windows.level + 1)))
+    open_days = np.where(series == 0, np.nan, series) if counts else series
+    level = median(lagged(open_days, everywhere, range(1, windows.level + 1)))
     slope = _slope(series, level, at, windows)
     found: list[Forecast] = []
     for lags in windows.seasons:

@@ -17,7 +17,7 @@ def forward(scale: Scale, values: Floats, units: Floats) -> Floats:
     if scale is Scale.EXTREME:
         distances = np.abs(values - units)
         return np.log(np.where(distances > 0, distances, np.nan))
-    return values
+    return np.log(values) if scale is Scale.RATIO else values
 
 
 def backward(scale: Scale, values: Floats) -> Floats:
@@ -26,7 +26,7 @@ def backward(scale: Scale, values: Floats) -> Floats:
         return np.asarray(COUNT_KNEE * np.square(np.sinh(values.clip(0, 100) / 2)))
     if scale is Scale.SHARE:
         return np.where(values >= np.pi / 2, 1, np.square(np.sin(values.clip(min=0))))
-    return np.exp(values.clip(max=700)) if scale is Scale.EXTREME else values
+    return np.exp(values.clip(max=700)) if scale in (Scale.EXTREME, Scale.RATIO) else values
 
 
 def sampling_error(scale: Scale, sizes: Floats) -> Floats:

@@ -47,7 +47,7 @@ def by_phone(rows):
         ("amount", tenth, lambda values: 0.0, "values", "amount is 0 in 10% of the rows"),
         ("amount", tenth, lambda values: -999.0, "values", "amount is -999 in 10%"),
         ("amount", tenth, lambda values: -values, "values", "amount is negative in 10%"),
-        ("amount", lambda rows: rows.index == 5, lambda values: 1e6, "values", "amount reaches 1,000,000"),
+        ("amount", lambda rows: rows.index == 5, lambda values: 1e6, "values", "values as high as 1,000,000"),
         ("amount", lambda rows: rows.index > 150, lambda values: 101.5, "values", "amount is 101.5 in 50%"),
         ("channel", tenth, lambda values: "n/a", "values", "channel has the new value 'n/a' in 10%"),
         ("channel", by_phone, lambda values: "call", "values", "the new value 'call'"),
