@@ -53,8 +53,8 @@ def _explain_shift(failure: Failure, evidence: Evidence) -> Symptom:
 
 
 EARLY_END, LATE_START, GAP = STRETCHES = tuple(
-    Metric(name, "volume", Scale.SHARE, _explain_stretch, rise=0.2, surprise=surprise, margin=1.25)
-    for name, surprise in (("early_end_share", 4), ("late_start_share", 4), ("gap_share", 9))
+    Metric(name, "volume", Scale.SHARE, _explain_stretch, rise=0.2, surprise=surprise, margin=margin)
+    for name, surprise, margin in (("early_end_share", 4, 1.1), ("late_start_share", 4, 1.1), ("gap_share", 9, 1.6))
 )
 # The Kolmogorov-Smirnov distance from the usual times.
 ARRIVAL_SHIFT = Metric(
