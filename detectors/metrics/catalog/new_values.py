@@ -20,6 +20,8 @@ from oddlot.detectors.metrics.wording import listed, percent, quoted, usually
 MOST_NAMED = 20
 # New numbers are called too high or low if this share of them lie beyond one of these quantiles of earlier ones.
 MOSTLY_OUTSIDE, USUAL_RANGES = 0.7, (0.999, 0.99)
+# And if this many times as many rows lie there as usual.
+LEAST_RISE = 3
 LEAST_IN_SEGMENT = 12
 _ROUNDED_UP = decimal.Context(prec=3, rounding=decimal.ROUND_CEILING)
 
@@ -69,9 +71,9 @@ def _beyond_range(name: str, new: Flags, evidence: Evidence) -> Symptom | None:
     for level, (sign, end) in product(USUAL_RANGES, ((1, "up"), (-1, "down"))):
         limit = sign * float(_ROUNDED_UP.create_decimal(float(np.quantile(sign * before, level))))
         outside = sign * now > sign * limit
-        if outside[new].mean() >= MOSTLY_OUTSIDE:
+        share, usual = outside.sum() / np.isfinite(now).sum(), (sign * before > sign * limit).mean()
+        if outside[new].mean() >= MOSTLY_OUTSIDE and share > LEAST_RISE * usual:
             condition = Condition(name, ">" if sign > 0 else "<", limit)
-            share, usual = outside.sum() / np.isfinite(now).sum(), (sign * before > sign * limit).mean()
             furthest = show_number(sign * float(np.nanmax(sign * now)))
             sentence = f"{condition} in {percent(share)} of the rows ({usually(usual)}), {end} to {furthest}"
             return evidence.selecting(sentence, condition)

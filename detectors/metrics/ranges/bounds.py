@@ -30,6 +30,8 @@ FEWEST_ROWS = 2.5
 STEADY_COUNT_CHANGE = 0.03
 # An extreme always fails at this many times the third furthest of the earlier ones.
 MOST_BEYOND_RECORD = 14
+# A level that changes by this factor fails, unless its rows are few or that is routine.
+PLAIN_FACTOR = 7
 # Rounding errors are no change.
 PRECISION = 1e-9
 
@@ -77,6 +79,8 @@ def learn_bounds(
     usual_sampling = scales.sampling_error(scale, median(lagged(series.sizes, at, windows.seasons[0])))
     deviation = np.nan_to_num(quantiles(np.abs(errors[..., : windows.errors // 2]), 0.75)[0]) / UPPER_QUARTILE
     deviation *= np.fmax(sampling / usual_sampling, 1) * (1 + FEW_ERRORS / np.maximum(count, 1))
+    if scale is Scale.RATIO:
+        deviation = np.minimum(deviation, np.log(PLAIN_FACTOR) / metric.surprise)
     width = metric.surprise * np.maximum(deviation, SAMPLING_FLOOR * sampling * unit)
     steady = _is_steady(errors, count, windows.level)
     if scale is Scale.SHARE:
