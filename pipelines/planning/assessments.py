@@ -32,7 +32,7 @@ def assessed(plan: Plan) -> list[int]:
 def past_scores(plan: Plan, ordinal: int) -> list[PastScores]:
     results = (plan.state.results.get(earlier) for earlier in plan.learnable(_window(plan, ordinal)))
     return [
-        PastScores(plan.filled[each.ordinal].rows, each.odd_rows, each.peak_score - each.median_score)
+        PastScores(plan.filled[each.ordinal].rows, each.odd_rows, each.alike_rows, each.peak_score - each.median_score)
         for each in results
         if each and each.peak_score is not None and each.median_score is not None
     ]

@@ -16,6 +16,8 @@ ALTER TABLE checks ADD COLUMN segment VARCHAR;
 ALTER TABLE results ADD COLUMN blocking_column VARCHAR;
 ALTER TABLE results ADD COLUMN odd_rows BIGINT DEFAULT 0;
 ALTER TABLE results ALTER odd_rows SET NOT NULL;
+ALTER TABLE results ADD COLUMN alike_rows BIGINT DEFAULT 0;
+ALTER TABLE results ALTER alike_rows SET NOT NULL;
 ALTER TABLE results ADD COLUMN peak_score DOUBLE;
 ALTER TABLE results ADD COLUMN median_score DOUBLE;
 

@@ -303,6 +303,8 @@ class Result(Record):
     blocking_column: str | None = None
     # The flagged rows that have an odd value, and not only a null or a rare category.
     odd_rows: int = 0
+    # The most of those that are oddest in one and the same column.
+    alike_rows: int = 0
     peak_score: float | None = None
     median_score: float | None = None
 

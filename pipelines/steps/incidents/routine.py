@@ -20,10 +20,11 @@ LARGEST_EXPONENT = 700
 
 @dataclass(frozen=True)
 class PastScores:
-    """One earlier partition: its rows, the flagged ones with an odd value, and its peak's height above the median."""
+    """One earlier partition's counts, as in its `Result`, and its peak score's height above the median."""
 
     rows: int
     odd_rows: int
+    alike_rows: int
     peak_height: float
 
 
@@ -32,7 +33,7 @@ class Routine:
     """`rate` is the usual share of odd rows, and `cluster` how many of them tend to come together.
 
     `peak_height` is the most by which a partition's highest score may routinely exceed its median score.
-    `busy_rate` is the share of odd rows that nine partitions in ten stay under.
+    `busy_rate` is the share of rows odd in one column that nine partitions in ten stay under.
     """
 
     rate: float = 0.0
@@ -52,7 +53,7 @@ def learn_routine(past: Sequence[PastScores], tolerance: float) -> Routine:
     cluster = ((high - low) / 2 / QUARTILES_PER_DEVIATION) ** 2
     low, high = _quartiles(np.log(np.clip(np.nan_to_num([each.peak_height for each in past]), 1e-9, 1e150)))
     peak_height = math.exp(min(high + FENCE * tolerance * (high - low), LARGEST_EXPONENT))
-    busy_rate = float(np.quantile(odd / rows, 0.9, method="lower"))
+    busy_rate = float(np.quantile([each.alike_rows / each.rows for each in past], 0.9, method="lower"))
     return Routine(rate, max(cluster * tolerance, 1.0), peak_height, busy_rate)
 
 

@@ -30,6 +30,8 @@ RATE_MARGIN = 2
 # Rows of which none is extreme matter only if there are this many, or this share of a small partition, and this many
 # times as many as a busy partition has. Without it, such rows opened an incident on 1.2% of three real tables' days.
 LEAST_MARGINAL_ROWS, MARGINAL_SHARE, BUSY_MARGIN = 10, 0.25, 3
+# Rows of one time, such as an order's lines, are one event. A run must be as long as this many usual events.
+LEAST_RUN_EVENTS = 3
 # A column is named if at least this share of the rows are odd in it.
 NAMED_SHARE = 0.25
 # The least shares of the partition's rows for each severity. An extreme row is at least `medium`.
@@ -80,9 +82,11 @@ def row_findings(context: RowContext, flagged: pa.Table) -> Iterator[tuple[Store
     enough = max(
         min(LEAST_MARGINAL_ROWS, partition.rows * MARGINAL_SHARE), BUSY_MARGIN * routine.busy_rate * partition.rows
     )
+    shortest_run = LEAST_RUN_EVENTS * len(every) / len(np.unique(times_of(every))) if episodes else 0
     for episode in episodes:
         is_extreme = bool(extreme[episode.rows].any())
-        if is_extreme or len(episode.rows) >= enough * monitor.tolerance:
+        least = max(enough, shortest_run) if episode.evidence == "run" else enough
+        if is_extreme or len(episode.rows) >= least * monitor.tolerance:
             yield _describe(context, flagged.take(episode.rows), episode.evidence, is_extreme=is_extreme), episode.rows
 
 

@@ -1,12 +1,12 @@
 """Score: a verdict for each row of a partition, and a reason for each flagged one."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddlot.detectors.core.base import Model
@@ -60,6 +60,7 @@ def score(scoring: Scoring, task: ScoreTask) -> Scored:
     store, result = scoring.store, task.blank
     model = stored_model(store, task.model_file)
     slices = []
+    oddest: Counter[str] = Counter()
     with store.writer() as scores, store.writer() as anomalies:
         for table, past in read_part(store, task.part, scoring.memory, None):
             verdicts, flagged = _judge(model, table, as_batch(table, past, task.kinds), scoring.rules, result)
@@ -67,15 +68,17 @@ def score(scoring: Scoring, task: ScoreTask) -> Scored:
             scores.add(verdicts)
             anomalies.add(flagged)
             slices.append(score_slices(table, verdicts, result, scoring.partition_length, scoring.label))
+            oddest.update(names[0] for names in flagged[col.ODD_COLUMNS].to_pylist() if names)
             result = replace(
                 result,
                 columns=col.describe_schema(flagged.schema),
                 flagged=result.flagged + len(flagged),
-                odd_rows=result.odd_rows + int(np.count_nonzero(pc.list_value_length(flagged[col.ODD_COLUMNS]))),
                 unscored=result.unscored + verdicts["score"].null_count,
             )
         result = replace(
             result,
+            odd_rows=oddest.total(),
+            alike_rows=max(oddest.values(), default=0),
             scores_file=scores.finish(f"scores-{result.ordinal}"),
             anomalies_file=anomalies.finish(f"anomalies-{result.ordinal}"),
         )

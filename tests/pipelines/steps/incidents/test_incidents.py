@@ -84,3 +84,15 @@ def test_a_silenced_direction_opens_no_incident_through_the_metrics_either(site)
         site.land(f"{day:03}.parquet", day_rows(day, x=day_rows(day)["x"].to_numpy() + 100 + shifts.get(day, 0)))
     site.build()
     assert site.column("SELECT first_partition FROM incidents") == [key(12)]
+
+
+def test_the_lines_of_one_order_are_no_run(site):
+    def orders(day):
+        return day_rows(day, count=COUNT)["ts"].take(np.arange(COUNT) // 20 * 20)
+
+    for day in range(7):
+        rows = day_rows(day, count=COUNT, ts=orders(day))
+        site.land(f"{day:03}.parquet", with_values(rows, "x", slice(100, 114), 4.3) if day == 6 else rows)
+    site.build()
+    assert site.value("SELECT count(*) FROM anomalies WHERE x = 4.3") == 14
+    assert site.rows("SELECT reason FROM incidents") == []
