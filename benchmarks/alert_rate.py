@@ -2,9 +2,10 @@
 
     python benchmarks/alert_rate.py [KIND ...]
 
-Each detector is built as a monitor builds it, fitted on 28,000 rows of five features, tuned on 7,000 or 70,000
-at an alert rate of 0.001, and judged on 100,000. Printed: the mean, least and most of five seeds. Then the number
-of rows, over all seeds, whose chance is so small that one alone would open an incident.
+Each detector is built as a monitor builds it, tuned on 100, 7,000 or 70,000 rows of five features at an alert rate of
+0.001 after a fit on four times as many (28,000 at most), and judged on 100,000. Printed: the mean, least and most of
+five seeds. Then the number of rows, over all seeds, whose chance is so small that one alone would open an incident
+among 100,000.
 """
 
 import sys
@@ -29,7 +30,7 @@ DISTRIBUTIONS = {
 
 def trial(kind, draw, validation_rows, seed):
     rng = np.random.default_rng(seed)
-    model = build_detector(kind, {}).fit(draw(rng, (28_000, FEATURES)))
+    model = build_detector(kind, {}).fit(draw(rng, (min(4 * validation_rows, 28_000), FEATURES)))
     validation = as_batch(draw(rng, (validation_rows, FEATURES)))
     validated = model.validation_scores(validation, Totals(validation_rows, 0, RATE))
     model = model.tune_on(validated, Policy(RATE, guarded=True))
@@ -41,7 +42,7 @@ if __name__ == "__main__":
     for kind in sys.argv[1:] or ["auto", "gaussian"]:
         for name, draw in DISTRIBUTIONS.items():
             print(f"{kind:12}{name:16}", end="")
-            for rows in (7_000, 70_000):
+            for rows in (100, 7_000, 70_000):
                 shares, incidents = np.transpose([trial(kind, draw, rows, seed) for seed in range(SEEDS)])
                 print(f"{shares.mean():6.2f} ({shares.min():.2f} to {shares.max():.2f}) {incidents.sum():3.0f}", end="")
             print()

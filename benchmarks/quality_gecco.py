@@ -1,4 +1,4 @@
-"""Row F1 on the GECCO 2018 water data, through the whole pipeline.
+"""Row F1 on the GECCO 2018 water data, through the whole pipeline on default settings.
 
 python benchmarks/quality_gecco.py DATA_FOLDER/gecco/water.csv.gz
 """
@@ -18,11 +18,10 @@ FROM scores JOIN raw USING (partition_key, row_key)
 """
 
 if __name__ == "__main__":
-    for title, settings in {"daily retraining": {"retrain_every": 1}, "defaults": {}}.items():
-        with tempfile.TemporaryDirectory() as folder:
-            monitor = {"source": str(Path(sys.argv[1]).resolve()), "time": "Time", "label": "EVENT"} | settings
-            (config := Path(folder, "oddlot.yaml")).write_text(json.dumps({"monitors": {"water": monitor}}))
-            seconds = measure([*ODDLOT, "run"], Path(folder)).seconds
-            with open_project(config).connect() as warehouse:
-                ((f1, flagged),) = warehouse.execute(F1).fetchall()
-            print(f"{title}: row F1 {f1:.3f}, {flagged:,} rows flagged, {seconds:.1f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        monitor = {"source": str(Path(sys.argv[1]).resolve()), "time": "Time", "label": "EVENT"}
+        (config := Path(folder, "oddlot.yaml")).write_text(json.dumps({"monitors": {"water": monitor}}))
+        seconds = measure([*ODDLOT, "run"], Path(folder)).seconds
+        with open_project(config).connect() as warehouse:
+            ((f1, flagged),) = warehouse.execute(F1).fetchall()
+        print(f"row F1 {f1:.3f}, {flagged:,} rows flagged, {seconds:.1f} s")

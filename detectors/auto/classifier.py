@@ -26,6 +26,12 @@ class Examples:
     folds: Positions
     width: int
 
+    def with_normal(self, terms: Floats) -> "Examples":
+        """Further normal rows, which are in no fold."""
+        added = (0, len(terms))
+        weights, folds = np.pad(self.weights, added, constant_values=1), np.pad(self.folds, added, constant_values=-1)
+        return Examples(np.concatenate([self.terms, terms]), np.pad(self.anomalous, added), weights, folds, self.width)
+
 
 @dataclass(frozen=True)
 class Classifier(Stored, tag="auto.classifier"):

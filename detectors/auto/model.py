@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from oddlot.detectors.auto.novelty import Novelty
+from oddlot.detectors.auto.novelty import Measures, Novelty
+from oddlot.detectors.auto.prototypes import PROTOTYPES
 from oddlot.detectors.auto.supervised import Signals, SupervisedModel, fit_supervised, novelty_limit
 from oddlot.detectors.auto.terms import plain_terms
 from oddlot.detectors.core.arrays import Floats, ratio, row_sums
 from oddlot.detectors.core.batch import ANOMALOUS, Batch
 from oddlot.detectors.core.point_model import PointModel
 from oddlot.detectors.core.reading import instants
-from oddlot.detectors.core.scorer import RARE
+from oddlot.detectors.core.scorer import RARE, Points
 from oddlot.detectors.features.encoding import Encoded
 from oddlot.detectors.thresholds.epsilon import Policy, choose_threshold
 from oddlot.detectors.thresholds.validation_scores import Ranking, Totals, ValidationScores
@@ -120,6 +121,7 @@ class AutoModel(PointModel, tag="auto.calibrated_model"):
         supervised, ranking = fit_supervised(
             validation,
             lambda rows: self._signals(self.encoder.encode(table.take(rows))),
+            self._training_terms(),
             limit,
             float(self.usual_limit),
         )
@@ -130,6 +132,21 @@ class AutoModel(PointModel, tag="auto.calibrated_model"):
         tuning, tail = choose_threshold(ranking, policy, RARE)
         tuned = replace(model, supervised=supervised, tuning=tuning, tail=tail)
         return tuned._at_most(supervised.cut, ranking)
+
+    def _training_terms(self) -> Floats | None:
+        """A small table has few normal validation rows, but the prototypes are all of its training rows."""
+        assert isinstance(self.scorer, Novelty)
+        prototypes, encoder = self.scorer.prototypes, self.encoder
+        if (
+            not prototypes
+            or len(prototypes.rows) >= PROTOTYPES
+            or encoder.categories
+            or (encoder.moments.count < encoder.rows).any()
+        ):
+            return None
+        z = np.asfortranarray(prototypes.rows)
+        as_rows = Encoded(Points(z, encoder.moments.centre, encoder.moments.spread, z, None), None, None)
+        return plain_terms(as_rows, Measures(z, self.scorer.distances(z), np.zeros(len(z))), 0)
 
     def _at_most(self, limit: float, ranking: Ranking) -> Self:
         """Labels on one kind of anomaly must not lift the threshold over the others."""

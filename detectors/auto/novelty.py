@@ -82,7 +82,10 @@ class Novelty(Scorer, tag="auto.calibrated_novelty"):
         z, beyond = self._completed(points), self.bounds.surprise(points.z)
         if self.extremes:
             beyond = np.maximum(beyond, self.extremes.surprise(points.values).max(axis=1))
-        return Measures(z, _distances(z, self.whitening, self.prototypes) / self.units, beyond)
+        return Measures(z, self.distances(z), beyond)
+
+    def distances(self, z: Floats) -> Floats:
+        return _distances(z, self.whitening, self.prototypes) / self.units
 
     def nats(self, measures: Measures) -> Floats:
         return np.maximum(self.calibration(blend(measures.distances)), measures.beyond_range)

@@ -21,7 +21,7 @@ from oddlot.detectors.thresholds.validation_scores import Ranking, ValidationSco
 
 _FALSE_ALERTS_PER_ANOMALY = 0.03  # what flagging new kinds may cost in precision, where every row has a label
 _FEWEST_NOVEL = 0.1  # of the alert rate: the share of normal rows that novelty alone may always flag
-_STEEPNESS = 5.0  # under its limit novelty falls off this fast, so that rows like the labelled ones rank first
+_STEEPNESS = 20.0  # under its limit novelty falls off this fast, so that rows like the labelled ones rank first
 _MIN_TAIL_SCALE = 0.1  # in log odds
 # These bound the time to fit: anomalies, the most novel normal rows, and the other normal rows.
 _MAX_ANOMALIES, _MAX_HARD, _MAX_EASY = 1500, 1000, 3000
@@ -82,11 +82,15 @@ def novelty_limit(novelty: Ranking, policy: Policy, usual_limit: float) -> float
 
 
 def fit_supervised(
-    validation: ValidationScores, signals: Callable[[Positions], Signals], limit: float, usual_limit: float
+    validation: ValidationScores,
+    signals: Callable[[Positions], Signals],
+    trained: Floats | None,
+    limit: float,
+    usual_limit: float,
 ) -> tuple[SupervisedModel, Ranking]:
     """`validation` holds novelty scores, in time order. The ranking scores each row by a fit that did not see it.
 
-    `limit` is from `novelty_limit`.
+    `trained` holds the terms of training rows, and `limit` is from `novelty_limit`.
     """
     novelty, labels, weights = validation.scores, validation.labels, validation.weights
     anomalous, trimmed = (
@@ -98,6 +102,8 @@ def fit_supervised(
     rows, stands_for = _thinned(anomalous, usual, novelty, weights)
     found = signals(rows)
     examples = Examples(found.terms, anomalous[rows], stands_for, folds[rows], found.width)
+    if trained is not None:
+        examples = examples.with_normal(trained)
     classifier, without_folds = Classifier.fit(examples)
     log_odds = _out_of_fold([each.score for each in without_folds], folds, np.arange(len(folds)), signals)
 

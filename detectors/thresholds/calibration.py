@@ -11,6 +11,7 @@ from oddlot.detectors.thresholds.validation_scores import Ranking
 _TAIL_SHARE, _FEWEST_TAIL_ROWS, _MOST_TAIL_ROWS = 0.05, 40, 400  # under the tail, the rows' own shares are used
 _FEWEST_COUNTED, _LEAST_COUNTED_SHARE = 4, 0.0025  # rows whose own share is believed
 _HELD = 0.9  # under 1, so that the curve never stops rising
+_LEAST_RISE = 1e-6  # from knot to knot, so that unequal measures never tie
 _BULK_KNOTS = 24
 TAIL_KNOTS = np.concatenate([np.geomspace(0.1, 1e6, 50), np.geomspace(1e8, 1e64, 15)])  # in scales past the start
 _SHAPES = np.geomspace(0.02, 2, 16)[:, None, None]  # from next to exponential to that of a squared Cauchy variable
@@ -48,7 +49,7 @@ class Calibration(Stored, tag="calibration"):
         knots = np.arcsinh(np.concatenate([[-TAIL_KNOTS[-1]], (bulk - start) / scale, TAIL_KNOTS]))
         # The first knot keeps the order of measures below all that were seen.
         nats = np.concatenate([[0], np.log((rows + 1) / as_high), tail])
-        return Calibration(start, scale, knots, np.maximum.accumulate(nats))
+        return Calibration(start, scale, knots, np.maximum.accumulate(nats) + _LEAST_RISE * np.arange(len(nats)))
 
     def __call__(self, measures: Floats) -> Floats:
         return np.interp(np.arcsinh((measures - self.start) / self.scale), self.knots, self.nats)

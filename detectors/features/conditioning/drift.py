@@ -26,7 +26,7 @@ _LIKELY_SHARE_BETWEEN = 0.25  # which some feature must reach for the levels to 
 _MAX_SPREAD_LEFT = 0.8  # levels are followed if that leaves this much of some feature's spread,
 _MIN_RISE = 1.0  # or if the trend rises by so many deviations of what is left
 _MIN_RISE_ERRORS = 15  # and by so many over the root of the row count, which is 3.5 standard errors
-_LONGER, _SHORTER, _ROWS_IN_SHORT_WINDOW = 3, 4, 30  # other windows that are tried, as multiples of that one
+_LONGER, _SHORTER, _ROWS_IN_SHORT_WINDOW = 3, (4, 24), 10  # other windows that are tried, as multiples of that one
 _LONGER_COST = 1.15  # how much more spread a longer one may leave
 _MAX_ROOM = 2.0
 _BRIDGED = 3  # short windows without rows, such as a weekend, across which a level is carried
@@ -66,8 +66,10 @@ class Drift(Stored, tag="conditioning.drift"):
         if not rises and shares.max() < _LIKELY_SHARE_BETWEEN:
             return None
         lengths = [(_LONGER * window, (_LONGER + _BRIDGED) * window), (window, (1 + _BRIDGED) * window)]
-        if len(times) * window / _SHORTER / span >= _ROWS_IN_SHORT_WINDOW:
-            lengths.append((window / _SHORTER, _BRIDGED * window))
+        rows_in_window = len(times) * window / span
+        lengths += [
+            (window / each, _BRIDGED * window) for each in _SHORTER if rows_in_window / each >= _ROWS_IN_SHORT_WINDOW
+        ]
         choices = [Drift(features, origin, intercept, slope, *each, np.ones(len(features))) for each in lengths]
         choices = [each for each in choices if each.memory.total_seconds() <= span]
         left = np.array([_spreads((offsets - each.levels(times, offsets)) / stretch) for each in choices])
