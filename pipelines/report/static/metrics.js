@@ -10,7 +10,7 @@ function metricLimits(series) {
   const known = (...lists) => lists.flat().filter((value) => value !== null);
   const [values, all] = [known(series.value, series.expected), known(series.value, series.low, series.high)];
   const [least, most] = [Math.min(...values), Math.max(...values)];
-  const reach = 8 * (most - least || Math.abs(most) || 1);
+  const reach = 2 * (most - least || Math.abs(most) || 1);
   const [low, high] = [Math.max(Math.min(least, ...all), least - reach), Math.min(Math.max(most, ...all), most + reach)];
   const margin = (high - low || Math.abs(high) || 0.1) / 12;
   return [low - margin, high + margin];
