@@ -59,9 +59,27 @@ def copy_monitor(site, count):
     site.config.write_text(yaml.safe_dump({"monitors": {name: dict(site.settings) for name in ["m", *names]}}))
 
 
-def triage(browser, url, timed):
+def stopwatch(page, costs):
+    """On a busy machine, the CPU of the server and of the page's process say more than the clock."""
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
+
+    def clocks():
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+        return time.perf_counter(), time.process_time(), metrics["ProcessTime"]
+
+    @contextmanager
+    def timed(step):
+        before = clocks()
+        yield
+        costs[step].append([end - start for start, end in zip(before, clocks(), strict=True)])
+
+    return timed
+
+
+def triage(browser, url, costs):
     with visit(browser, url, fragment="progress") as seen:
-        page = seen.page
+        page, timed = seen.page, stopwatch(seen.page, costs)
 
         def wait_for(selector, text=""):
             page.evaluate(WAIT_FOR, [selector, text])
@@ -109,23 +127,12 @@ def measure(folder, days, rows, monitors):
         copy_monitor(site, monitors)
         print("first file:", timed_refresh(site))
     costs = defaultdict(list)
-
-    @contextmanager
-    def timed(step):
-        wall, cpu = time.perf_counter(), time.process_time()
-        yield
-        costs[step].append((time.perf_counter() - wall, time.process_time() - cpu))
-
-    with chromium() as browser:
-        with serving(site.config) as served:
-            for _ in range(ROUNDS):
-                triage(browser, served.url, timed)
-        with timed("Open the file"), visit(browser, site.home / "report.html") as seen:
-            seen.page.locator("#incidents td").first.wait_for()
-    print("| Step | Median | Slowest | The server's CPU |\n|---|---:|---:|---:|")
-    for step, pairs in costs.items():
-        walls, cpus = zip(*pairs, strict=True)
-        print(f"| {step} | {statistics.median(walls):.2f} s | {max(walls):.2f} s | {statistics.median(cpus):.2f} s |")
+    with chromium() as browser, serving(site.config) as served:
+        for _ in range(ROUNDS):
+            triage(browser, served.url, costs)
+    print("| Step | Clock | The server's CPU | The page's CPU |\n|---|---:|---:|---:|")
+    for step, rounds in costs.items():
+        print(f"| {step} |", *(f"{statistics.median(each):.2f} s |" for each in zip(*rounds, strict=True)))
     (site.home / "report-parts" / "m.summary.json").unlink()
     (site.home / "report-parts" / "m.html").unlink()
     print("file, after one monitor has changed:", timed_refresh(site))

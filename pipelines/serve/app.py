@@ -60,11 +60,13 @@ class Endpoints:
         return Response(status_code=204 if is_done else 202, headers=HEADERS)
 
     def _act(self, action: Action) -> bool:
-        if action.incident:
+        project = self._reader.project
+        is_behind_run = project.is_building(project.monitor(action.monitor).name)
+        # Applying an action checks its target, but one that must wait should fail while the user is there.
+        if is_behind_run and action.incident:
             self._reader.check_incident(action.monitor, action.incident)
-        else:
+        elif is_behind_run:
             self._reader.check_row(action.monitor, action.row or "", action.partition or "")
-        is_behind_run = self._reader.project.is_building(action.monitor)
         future = self._queue.submit(action)
         if wait([future], 0 if is_behind_run else PATIENCE_SECONDS).done:
             future.result()

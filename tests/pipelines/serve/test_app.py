@@ -91,6 +91,8 @@ def test_during_a_run_reading_goes_on_and_actions_wait_in_order(site, target):
             for part in ("overview", "state/m", "metrics/m", "scores/m", f"incident/{target['incident']}"):
                 assert served.get(f"/parts/{part}").ok
             assert [served.act(action=each, **target).status_code for each in ("dismiss", "ack")] == [202, 202]
+            assert served.act(action="ack", monitor="m", incident="0000000000").status_code == 400
+            assert served.act(action="normal", monitor="m", row="absent", partition=key(7)).status_code == 400
             assert len(served.get("/progress").json()["waiting"]) == 2
             assert status(site) == [("open", None)]
         served.wait_until_applied()
