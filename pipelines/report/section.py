@@ -7,8 +7,8 @@ import pyarrow as pa
 from oddlot.pipelines.config.monitor import Monitor
 from oddlot.pipelines.report.charts import Chart
 from oddlot.pipelines.report.context import ReportContext
-from oddlot.pipelines.report.diagnostics import ModelSection, model_section
 from oddlot.pipelines.report.listing import ListedAnomaly, list_anomalies
+from oddlot.pipelines.report.model.diagnostics import ModelSection, model_section
 from oddlot.pipelines.report.timeline import timeline_chart
 
 SHOWN_FAILURES = 40

@@ -1,10 +1,8 @@
 """The metrics, one to a file: how each is read from a partition, what change matters, and how it is put in words."""
 
 from oddlot.detectors.metrics.catalog import (
-    arrival,
     blanks,
     distance,
-    duplicates,
     extremes,
     length,
     level,
@@ -12,17 +10,14 @@ from oddlot.detectors.metrics.catalog import (
     new_values,
     nulls,
     pairs,
-    rejects,
     repeats,
     rounding,
-    schema,
     shapes,
     signs,
-    staleness,
     top_value,
     value_shares,
-    volume,
 )
+from oddlot.detectors.metrics.catalog.table import arrival, duplicates, rejects, schema, staleness, volume
 from oddlot.detectors.metrics.measuring.context import Context
 from oddlot.detectors.metrics.metric import Metric, Reading
 

@@ -3,16 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from oddlot.detectors.metrics.catalog import (
-    arrival,
-    duplicates,
-    rejects,
-    repeats,
-    schema,
-    staleness,
-    value_shares,
-    volume,
-)
+from oddlot.detectors.metrics.catalog import repeats, value_shares
+from oddlot.detectors.metrics.catalog.table import arrival, duplicates, rejects, schema, staleness, volume
 from oddlot.detectors.metrics.diagnosis.cause import Cause
 from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure
 from oddlot.detectors.metrics.metric import Metric, Scale

@@ -3,7 +3,7 @@ import pytest
 
 from oddlot.pipelines.report.cache import as_json
 from oddlot.pipelines.report.charts import ScoreScale, coordinates
-from oddlot.pipelines.report.fits import fit_hint, numeric_fit
+from oddlot.pipelines.report.model.fits import fit_hint, numeric_fit
 from support.reports import layer
 
 RNG = np.random.default_rng(0)

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from oddlot.detectors.core.batch import ANOMALOUS
 from oddlot.pipelines.report.charts import Chart
 from oddlot.pipelines.report.context import ReportContext
-from oddlot.pipelines.report.drift import drift_chart
-from oddlot.pipelines.report.fits import CategoryShares, NumericFit, category_shares, numeric_fit
-from oddlot.pipelines.report.left_out import left_out_of_training
-from oddlot.pipelines.report.threshold_curve import ThresholdCurve, threshold_curve
+from oddlot.pipelines.report.model.drift import drift_chart
+from oddlot.pipelines.report.model.fits import CategoryShares, NumericFit, category_shares, numeric_fit
+from oddlot.pipelines.report.model.left_out import left_out_of_training
+from oddlot.pipelines.report.model.threshold_curve import ThresholdCurve, threshold_curve
 from oddlot.pipelines.steps.fit import stored_model, training_sample
 from oddlot.warehouse import columns as col
 

@@ -1,0 +1,1 @@
+"""Metrics of the table as a whole."""
