@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from oddlot.detectors.core.arrays import Flags
 from oddlot.detectors.explanations.conditions import Condition
 from oddlot.detectors.metrics.profiling.profile import Segment
-
-if TYPE_CHECKING:
-    from oddlot.detectors.metrics.diagnosis.evidence import Evidence, Failure
 
 
 class Scale(Enum):
@@ -40,7 +37,8 @@ class Metric:
     # The kind of finding that it leads to.
     kind: str
     scale: Scale
-    explain: Callable[["Failure", "Evidence"], Symptom]
+    # Takes the `Failure` and `Evidence` of diagnosis/evidence.py, which build on this module.
+    explain: Callable[..., Symptom]
     # The least fall and rise that matter, on the metric's scale; None where any is fine.
     fall: float | None = None
     rise: float | None = None

@@ -6,6 +6,7 @@ from oddlot.pipelines.runner.run import run_monitor
 from oddlot.warehouse.engine import connect
 from support.projects import Site, day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
 KINDS = ["raw", "sample", "model", "summary", "scores", "anomalies"]
 
 

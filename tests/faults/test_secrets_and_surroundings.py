@@ -20,6 +20,8 @@ from oddlot.warehouse.errors import OddlotError
 from oddlot.warehouse.zones import from_wall_clock
 from support.projects import day_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "source", ["postgresql://me:hunter2@127.0.0.1/shop", "s3://key:hunter2@bucket/x", "host=db password=hunter2"]

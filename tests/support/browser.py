@@ -50,6 +50,15 @@ def visit(browser, target, viewport=LAPTOP, fragment="", **options):
 
 
 @contextmanager
+def served_page(browser, origin):
+    """A page that can reach one local server and nothing else. Its waits are long, as only a failure sits them out."""
+    with browser.new_context(viewport=LAPTOP, base_url=origin) as context:
+        context.route(lambda url: not url.startswith(f"{origin}/"), lambda route: route.abort())
+        context.set_default_timeout(120_000)
+        yield context.new_page()
+
+
+@contextmanager
 def quiet_page(browser, target, *arguments, **options):
     """Fails if the page logs a problem, asks the network for anything or is wider than the screen."""
     with visit(browser, target, *arguments, **options) as seen:

@@ -29,7 +29,7 @@ OFFSET_ERROR = 0.25
 FEWEST_ROWS = 2.5
 STEADY_COUNT_CHANGE = 0.03
 # An extreme always fails at this many times the third furthest of the earlier ones.
-MOST_BEYOND_RECORD = 14
+MOST_BEYOND_RECORD = 10
 # A level that changes by this factor fails, unless its rows are few or that is routine.
 PLAIN_FACTOR = 7
 # Rounding errors are no change.

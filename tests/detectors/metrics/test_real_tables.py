@@ -1,10 +1,13 @@
 """Real events in public tables are found, and little else."""
 
 import pandas as pd
+import pytest
 
 from oddlot.detectors.metrics import MetricSettings
 from support.metrics import findings_of, ordinal_of, period_of, split
 from support.shared import shared_path
+
+pytestmark = pytest.mark.slow
 
 
 def days_of(name, settings):

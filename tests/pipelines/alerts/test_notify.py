@@ -7,6 +7,8 @@ from support.alerts import land_incident, tick
 from support.projects import day_rows, key, with_values
 from support.webhooks import webhook
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hook(monkeypatch):

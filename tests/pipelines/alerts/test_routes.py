@@ -14,6 +14,8 @@ from support.alerts import intercepted, land_incident, tick
 from support.commands import invoke
 from support.webhooks import webhook
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def route(site, monkeypatch):

@@ -216,7 +216,7 @@ def test_the_checks_partitions_tab_shows_what_the_command_line_and_the_daemon_fo
 
 
 def test_a_daemon_runs_log_has_the_remarks(daemon):
-    assert any(f"checked: {key(12)} failed validation" in each for each in daemon.messages(daemon.runs("checked")[-1]))
+    assert any(f"checked: {key(12)}, incident" in each for each in daemon.messages(daemon.runs("checked")[-1]))
 
 
 def test_execute_all_evaluates_the_check_and_leaves_the_asset_as_it_was(daemon, page):

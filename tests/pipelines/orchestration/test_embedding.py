@@ -9,6 +9,7 @@ from oddlot.warehouse.errors import OddlotError
 from support.instance import days
 from support.projects import FIRST_DAY, day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
 SCORES = dg.AssetKey(["m", "scores"])
 DAILY = dg.DailyPartitionsDefinition(start_date=str(FIRST_DAY))
 

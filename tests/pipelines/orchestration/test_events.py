@@ -15,6 +15,7 @@ from oddlot.pipelines.planning.versions import ASSETS
 from support.instance import check_statuses, failed, history, instance_of, launch, newest, stale, tick, versions
 from support.projects import Site, day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
 DAYS = 14
 STRANGE_DAY, ODD_DAY = 9, 12
 

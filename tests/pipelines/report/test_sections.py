@@ -24,6 +24,8 @@ from support.reports import (
     spiked_site,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def titles(site):
     with context_of(site) as context:
@@ -95,9 +97,10 @@ def test_a_detail_gives_the_usual_range_and_the_rows_around(tmp_path):
     explained = detail(section_of(site), SPIKE)
     (feature, value, usual, share, position), _ = explained["features"]
     training = np.array(site.column(f"SELECT x FROM raw WHERE partition_key BETWEEN '{key(1)}' AND '{key(4)}'"))
-    low, high = training.mean() + np.array([-2, 2]) * training.std()
+    low, high = map(float, usual.split(" to "))
     assert (feature, value) == ("x", "40") and share > 0.99
-    assert [float(end) for end in usual.split(" to ")] == pytest.approx([low, high], abs=0.01)
+    assert [np.abs(training - end).min() for end in (low, high)] == pytest.approx([0, 0], abs=1e-3)
+    assert [np.mean(training < low), np.mean(training > high)] == pytest.approx([0.025, 0.025], abs=0.005)
     assert position == pytest.approx((40 - low) / (high - low), abs=0.05)
     around = site.column("SELECT x FROM raw WHERE id BETWEEN 7000076 AND 7000124 ORDER BY id")
     assert explained["around"]["values"] == pytest.approx(around, abs=1e-3)

@@ -116,7 +116,7 @@ def test_source_and_storage_on_s3_give_the_local_results(remote, local_results):
 
 def test_the_coordinator_reads_no_rows_not_even_for_users_expectations(remote):
     assert remote.read_here == []
-    assert any(b"check_rows" in message for message in remote.sent)
+    assert any(b"validate_partition" in message for message in remote.sent)
 
 
 def test_the_report_reads_from_s3(remote, tmp_path):

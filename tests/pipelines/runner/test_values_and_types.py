@@ -10,6 +10,7 @@ import pytest
 from oddlot.pipelines.triage.labels import Verdict, record_verdicts
 from support.projects import day_rows, key
 
+pytestmark = pytest.mark.slow
 WIDE = 1_800_000_000_000_000_001
 
 

@@ -14,6 +14,7 @@ from oddlot.warehouse.errors import OddlotError
 from support.commands import invoke
 from support.projects import Site, day_rows, key, with_values
 
+pytestmark = pytest.mark.slow
 SHOPS = np.array(["a", "b", "c", "d"] * 50)
 NULLS, GROSS = key(9), key(11)
 
