@@ -73,16 +73,17 @@ def row_findings(context: RowContext, flagged: pa.Table) -> Iterator[tuple[Store
         scores - (context.result.median_score or 0) > routine.peak_height
     )
     every = context.store.read(partition.file or "", [col.TIME, *monitor.group_columns])
+    times = times_of(every)
     episodes = find_episodes(
         Flagged(times_of(flagged), _groups(monitor, flagged), _oddities(context, flagged), extreme),
-        Rows(times_of(every), _groups(monitor, every)),
+        Rows(times, _groups(monitor, every)),
         chance,
         length // timedelta(microseconds=1),
     )
     enough = max(
         min(LEAST_MARGINAL_ROWS, partition.rows * MARGINAL_SHARE), BUSY_MARGIN * routine.busy_rate * partition.rows
     )
-    shortest_run = LEAST_RUN_EVENTS * len(every) / len(np.unique(times_of(every))) if episodes else 0
+    shortest_run = LEAST_RUN_EVENTS * len(times) / len(np.unique(times)) if episodes else 0
     for episode in episodes:
         is_extreme = bool(extreme[episode.rows].any())
         least = max(enough, shortest_run) if episode.evidence == "run" else enough
